@@ -1,0 +1,1 @@
+core_sources += files('process.c', 'reason.c', 'text.c')

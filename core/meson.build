@@ -1,0 +1,7 @@
+subdir('base')
+subdir('auth')
+subdir('buffer')
+subdir('checksum')
+subdir('fabric')
+subdir('s3')
+subdir('transfer')

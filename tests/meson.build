@@ -1,0 +1,3 @@
+subdir('softnic')
+subdir('gateway')
+subdir('unit')
