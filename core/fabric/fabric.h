@@ -4,6 +4,7 @@
 #include "core/base/reason.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum transport { TRANSPORT_DC, TRANSPORT_RC };
@@ -24,3 +25,24 @@ struct grant {
     bool remote_write; // a GET; otherwise remote read, a PUT
     uint64_t party;    // stands for one endpoint and one identity
 };
+
+// One port of one device, as `s3shunt doctor` lists it. The strings are constants.
+struct port_description {
+    char device[64];
+    int port;               // 0 if the device could not be opened, or S3SHUNT_DEVICES names one that is not there
+    const char *state;      // "active", "down", ...
+    const char *link_layer; // "InfiniBand" or "Ethernet"
+    int mtu;                // bytes
+    int gid_index;          // -1 if none can be used
+    const char *gid_type;   // "InfiniBand", "RoCE v1" or "RoCE v2"
+    char gid[46];           // as an IP address
+    bool dc;                // mlx5 direct verbs drive it, so it can carry the DC dialects
+    bool rc;                // it has an IP address to listen on
+    bool routed;            // the route to the host leaves through it
+    int numa_node;          // -1 if unknown
+    const char *unusable;   // NULL, or why it carries nothing
+};
+
+// Describes up to `capacity` ports, with the GIDs that would be used towards `host` (NULL: no server in particular).
+// Returns how many it wrote; with none, fabric_open says why.
+size_t fabric_describe(const char *host, struct port_description *ports, size_t capacity);
