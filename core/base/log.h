@@ -5,3 +5,6 @@
 
 // Keeps errno. At the default level, each distinct warning appears once.
 void log_message(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+// One write(2) that raises no signal in the program, whatever the descriptor leads to. False, with errno, if it failed.
+bool write_quietly(int descriptor, const char *bytes, size_t length);

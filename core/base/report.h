@@ -23,3 +23,6 @@ struct report_line {
 // Whether report_write would write or log anything.
 bool report_wanted(void);
 void report_write(const struct report_line *line);
+
+// Tells `s3shunt run --summary` that this process reached the hooks. Call it at the first libcurl handle.
+void report_note_libcurl(void);

@@ -39,7 +39,7 @@ struct settings {
     uint64_t chunk;  // most bytes given to one call of the write callback
     uint64_t dc_key;
     const char *listen; // the rc listener's address, with an optional port; NULL: each rail's own, on a free port
-    const char *credentials_file, *report; // NULL if unset
+    const char *credentials_file, *report, *summary_file; // NULL if unset
 };
 
 const struct settings *settings_get(void);
