@@ -27,6 +27,10 @@ void buffer_use_end(struct buffer_use *use);
 // NULL until a call has failed; then a message for the program.
 const char *buffer_use_error(const struct buffer_use *use);
 
+// Revokes the idle keys over these bytes unless they are for this direction and party (as in struct grant; 0 for a
+// host that has none). buffer_region does so itself; call this before the payload moves in any other way.
+void buffer_use_for(struct buffer_use *use, bool remote_write, uint64_t party);
+
 // Copies of any size. For a device, sequential ones go through pinned staging buffers and overlap with the caller's
 // own work; the host bytes are free again when the call returns.
 bool buffer_read(struct buffer_use *use, uint64_t offset, void *into, size_t length);

@@ -1,0 +1,6 @@
+core_sources += files(
+  'buffer.c',
+  'host.c',
+  'memory.c',
+  'registration.c',
+)

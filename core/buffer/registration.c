@@ -1,0 +1,174 @@
+#include "core/buffer/registration.h"
+
+#include "core/base/log.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+#define RETRY_AFTER (60 * SECOND)
+
+struct registration {
+    struct extent *extent;
+    struct grant grant;
+    uint64_t allocation;
+    struct region *region; // NULL while its first user registers it
+    unsigned users;
+    unsigned epoch;
+    struct registration *prev, *next;
+};
+
+static struct registration *registrations;
+
+// The locked-memory limit refuses every buffer this large, so those named for one transfer need not find out again.
+static struct {
+    size_t size;
+    micros until;
+} over_limit;
+
+static bool grants_equal(const struct grant *a, const struct grant *b)
+{
+    return a->peer == b->peer && a->transport == b->transport && a->remote_write == b->remote_write &&
+           a->party == b->party;
+}
+
+static bool extents_overlap(const struct extent *a, const struct extent *b)
+{
+    return (uintptr_t)a->data < (uintptr_t)b->data + b->size && (uintptr_t)b->data < (uintptr_t)a->data + a->size;
+}
+
+static bool inherited(const struct registration *registration)
+{
+    return registration->epoch != process_epoch();
+}
+
+static void drop(struct registration *registration)
+{
+    DL_DELETE(registrations, registration);
+    registration->extent->registration = NULL;
+    if (registration->region && !inherited(registration))
+        region_unwrap(registration->region);
+    free(registration);
+}
+
+// False if a transfer still has it.
+static bool drop_if_idle(struct registration *registration)
+{
+    if (registration->users > 0 && !inherited(registration))
+        return false;
+    drop(registration);
+    return true;
+}
+
+// False if one of them is still in use.
+static bool revoke_others(const struct extent *extent, bool remote_write, uint64_t party)
+{
+    bool all = true;
+    struct registration *other, *next;
+    DL_FOREACH_SAFE (registrations, other, next) {
+        bool alike = other->grant.remote_write == remote_write && other->grant.party == party;
+        if (!alike && extents_overlap(other->extent, extent))
+            all &= drop_if_idle(other);
+    }
+    return all;
+}
+
+static bool refused(const struct extent *extent, const struct grant *grant)
+{
+    micros now = clock_now();
+    return now < extent->refused_until[grant->remote_write] ||
+           (now < over_limit.until && extent->size >= over_limit.size);
+}
+
+// Joins the kept registration, or makes way for a new one, which the caller then has to fill.
+static struct registration *claim(struct extent *extent, uint64_t allocation, const struct grant *grant)
+{
+    struct registration *kept = extent->registration;
+    if (kept && !inherited(kept) && kept->allocation == allocation && grants_equal(&kept->grant, grant)) {
+        if (!kept->region || extent->refused_until[grant->remote_write] == NEVER)
+            return NULL;
+        kept->users++;
+        return kept;
+    }
+    bool way_is_clear = !kept || drop_if_idle(kept);
+    way_is_clear &= revoke_others(extent, grant->remote_write, grant->party);
+    struct registration *fresh = way_is_clear && !refused(extent, grant) ? malloc(sizeof *fresh) : NULL;
+    if (!fresh)
+        return NULL;
+    *fresh = (struct registration){
+        .extent = extent, .grant = *grant, .allocation = allocation, .users = 1, .epoch = process_epoch()};
+    DL_APPEND(registrations, fresh);
+    return extent->registration = fresh;
+}
+
+static void note_refusal(struct extent *extent, const struct grant *grant, enum reason reason)
+{
+    micros until = clock_now() + RETRY_AFTER;
+    if (extent->refused_until[grant->remote_write] < until)
+        extent->refused_until[grant->remote_write] = until;
+    if (reason == REASON_MEMLOCK) {
+        over_limit.size = extent->size;
+        over_limit.until = until;
+    }
+    log_message(LOG_INFO, "the program's buffer of %zu bytes could not be registered (%s), so it will be copied",
+                extent->size, reason_text(reason)->name);
+}
+
+struct registration *registration_take(struct extent *extent, uint64_t allocation, const struct grant *grant,
+                                       wrap_function wrap, void *context)
+{
+    lock_take(LOCK_BUFFERS);
+    struct registration *registration = claim(extent, allocation, grant);
+    bool settled = !registration || registration->region;
+    lock_drop(LOCK_BUFFERS);
+    if (settled)
+        return registration;
+
+    // Pinning gigabytes takes seconds, which other threads' buffers should not wait for.
+    struct region *region = NULL;
+    enum reason reason = wrap(context, grant, &region);
+
+    lock_take(LOCK_BUFFERS);
+    if (reason == REASON_NONE) {
+        registration->region = region;
+    } else {
+        note_refusal(extent, grant, reason);
+        drop(registration);
+        registration = NULL;
+    }
+    lock_drop(LOCK_BUFFERS);
+    return registration;
+}
+
+struct region *registration_region(const struct registration *registration, const struct grant *grant)
+{
+    return grants_equal(&registration->grant, grant) ? registration->region : NULL;
+}
+
+void registration_give(struct registration *registration)
+{
+    lock_take(LOCK_BUFFERS);
+    registration->users--;
+    if (registration->extent->refused_until[registration->grant.remote_write] == NEVER)
+        drop_if_idle(registration);
+    lock_drop(LOCK_BUFFERS);
+}
+
+void extent_revoke_others(struct extent *extent, bool remote_write, uint64_t party)
+{
+    lock_take(LOCK_BUFFERS);
+    revoke_others(extent, remote_write, party);
+    lock_drop(LOCK_BUFFERS);
+}
+
+void extent_refuse(struct extent *extent)
+{
+    lock_take(LOCK_BUFFERS);
+    extent->refused_until[false] = extent->refused_until[true] = NEVER;
+    lock_drop(LOCK_BUFFERS);
+}
+
+void extent_clear(struct extent *extent)
+{
+    if (extent->registration)
+        drop(extent->registration);
+}
