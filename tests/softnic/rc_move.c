@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <rdma/rdma_cma.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { RESOLVE_MS = 2000, DIAL_MS = 10000, TRANSFER_MS = 60000, CLOSE_MS = 1000 };
 enum { RETRIES = 6 };      // Soft-RoCE takes 7 to mean for ever
