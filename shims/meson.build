@@ -1,1 +1,2 @@
 core_sources += files('library.c')
+core_sources += files('cuda.c')

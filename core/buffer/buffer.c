@@ -85,18 +85,14 @@ size_t buffer_size(const struct buffer *buffer)
     return buffer->key.size;
 }
 
-bool address_is_on_device(const void *address)
-{
-    (void)address;
-    return false;
-}
-
 struct buffer_use *buffer_use_begin(struct buffer *buffer)
 {
     struct buffer_use *use = calloc(1, sizeof *use);
     if (!use)
         return NULL;
-    use->memory = host_memory_open(buffer->key.data, buffer->key.size);
+    struct bytes key = buffer->key;
+    use->memory =
+        address_is_on_device(key.data) ? device_memory_open(key.data, key.size) : host_memory_open(key.data, key.size);
     if (!use->memory) {
         free(use);
         return NULL;

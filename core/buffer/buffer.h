@@ -15,12 +15,14 @@ void buffer_release(struct buffer *buffer);
 size_t buffer_size(const struct buffer *buffer);
 
 // Whether the CPU must keep off this address. Loads and initialises nothing, and is cheap where CUDA is not in use.
+// Like buffer_use_begin, it may call dlopen on a driver that the program has loaded.
 bool address_is_on_device(const void *address);
 
 // One transfer's access to a buffer, from one thread at a time.
 struct buffer_use;
 
-// NULL without memory. If the buffer cannot be used, buffer_use_error says so at once.
+// NULL without memory. If the buffer cannot be used, buffer_use_error says so at once. For a device, it waits
+// for the work that the program has queued.
 struct buffer_use *buffer_use_begin(struct buffer *buffer);
 // Takes NULL.
 void buffer_use_end(struct buffer_use *use);

@@ -36,5 +36,6 @@ struct memory_kind {
 // Keeps the first message. Returns false.
 bool memory_fail(struct memory *memory, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-// NULL without memory.
+// NULL without memory. Memory that cannot be used has its error set.
+struct memory *device_memory_open(char *data, size_t size);
 struct memory *host_memory_open(char *data, size_t size);

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#define RETRY_AFTER (60 * SECOND)
-
 struct registration {
     struct extent *extent;
     struct grant grant;
@@ -102,7 +100,7 @@ static struct registration *claim(struct extent *extent, uint64_t allocation, co
 
 static void note_refusal(struct extent *extent, const struct grant *grant, enum reason reason)
 {
-    micros until = clock_now() + RETRY_AFTER;
+    micros until = clock_now() + REGISTRATION_RETRY;
     if (extent->refused_until[grant->remote_write] < until)
         extent->refused_until[grant->remote_write] = until;
     if (reason == REASON_MEMLOCK) {

@@ -4,6 +4,9 @@
 #include "core/base/process.h"
 #include "core/fabric/region.h"
 
+// How long memory that could not be registered is left alone.
+#define REGISTRATION_RETRY (60 * SECOND)
+
 struct registration;
 
 // What one named buffer keeps between transfers. Guarded by LOCK_BUFFERS.
