@@ -1,0 +1,3 @@
+# aws-sdk-cpp's TransferManager.
+source "$here/sdk.bash"
+api=transfer
