@@ -20,11 +20,14 @@ foreach name : ['ibverbs', 'mlx5', 'rdmacm']
     link_depends: exports)
 endforeach
 
-executable('softnic-stat', 'stat.c', include_directories: root, link_with: softnic_wire,
-           dependencies: dependency('jansson'))
+softnic_stat = executable('softnic-stat', 'stat.c', include_directories: root, link_with: softnic_wire,
+                          dependencies: dependency('jansson'))
 
 # A server links the real rdma-core; LD_LIBRARY_PATH swaps in the stand-ins.
 softnic_initiator = declare_dependency(
   link_with: static_library('initiator', 'dc_move.c', 'rc_move.c', include_directories: root, link_with: softnic_wire,
                             dependencies: rdma_core),
   include_directories: root, dependencies: rdma_core)
+
+softnic_folder = meson.current_build_dir()
+subdir('checks')

@@ -134,7 +134,7 @@ void nic_refuse(int device, const char *subject, const char *why)
 
 bool nic_move(const struct request *request)
 {
-    if (!nic_world())
+    if (!nic_join_as_server())
         return false;
     int device = ANY_DEVICE;
     const char *fault = move_steps(request, &device);

@@ -17,6 +17,7 @@
 enum { FIRST_KEY = 0x100, KEY_LIMIT = 1 << 24 };
 #define LOCKS_PER_KEY ((off_t)1 << 32) // one byte per thread id; the range of key 0 belongs to the owners
 
+static pthread_once_t mapped = PTHREAD_ONCE_INIT;
 static struct world *world;
 static char folder[PATH_MAX / 2];
 static int state_fd = -1; // never closed, since that would drop this process's classic locks
@@ -42,13 +43,15 @@ int nic_open_shared(const char *name, int flags)
     return fd;
 }
 
-static void map_world(void)
+static void map_world(bool raise_fd)
 {
     const char *name = getenv("SOFTNIC_DIR");
     if (!name || !*name || strlen(name) >= sizeof folder)
         return;
     snprintf(folder, sizeof folder, "%s", name);
-    state_fd = nic_raise_fd(nic_open_shared("state", O_RDWR));
+    state_fd = nic_open_shared("state", O_RDWR);
+    if (raise_fd)
+        state_fd = nic_raise_fd(state_fd);
     struct stat status;
     if (state_fd < 0 || fstat(state_fd, &status))
         return;
@@ -62,10 +65,26 @@ static void map_world(void)
     world = mapping;
 }
 
+static void map_for_client(void)
+{
+    map_world(true);
+}
+
+// Moving the descriptor closes one, which would drop the locks of a client in the same process.
+static void map_for_server(void)
+{
+    map_world(false);
+}
+
 struct world *nic_world(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, map_world);
+    pthread_once(&mapped, map_for_client);
+    return world;
+}
+
+bool nic_join_as_server(void)
+{
+    pthread_once(&mapped, map_for_server);
     return world;
 }
 

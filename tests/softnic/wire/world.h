@@ -61,6 +61,8 @@ struct world {
 
 // NULL without a usable $SOFTNIC_DIR. The calls below need a world.
 struct world *nic_world(void);
+// The first call of a server, which has its own copy of this code.
+bool nic_join_as_server(void);
 const char *nic_folder(void);
 // Differs between fabrics, and is the same from inside a chroot.
 uint64_t nic_world_id(void);
