@@ -21,7 +21,7 @@ static struct setting_problem *add_problem(struct settings_reading *reading, enu
     if (reading->problem_count < COUNT(reading->problems))
         reading->problem_count++;
     struct setting_problem *problem = &reading->problems[reading->problem_count - 1];
-    problem->level = level;
+    *problem = (struct setting_problem){.level = level};
     return problem;
 }
 
@@ -30,6 +30,7 @@ static void reject(struct settings_reading *reading, const struct setting *setti
     // Other programs' variables are no reason to speak up, nor to give up.
     struct setting_problem *problem = add_problem(reading, name == setting->name ? LOG_ERROR : LOG_INFO);
     const char *typed = secure_getenv(name);
+    problem->setting = setting;
     bool may_be_secret = !typed || setting->type == SETTING_KEY || strpbrk(typed, "@?");
     if (may_be_secret || strlen(typed) > LONGEST_SHOWN)
         snprintf(problem->cause, sizeof problem->cause, "%s cannot be used", name);
@@ -223,4 +224,30 @@ const struct settings *settings_get(void)
         }
     errno = saved_errno;
     return &process_reading.settings;
+}
+
+static bool lists_host(const struct endpoint_setting *endpoint, const char *host, size_t length)
+{
+    if (length < endpoint->host_length)
+        return false;
+    size_t start = length - endpoint->host_length;
+    if (strncasecmp(host + start, endpoint->host, endpoint->host_length) != 0)
+        return false;
+    bool is_address = endpoint->host[strspn(endpoint->host, "0123456789.")] == '\0' || endpoint->host[0] == '[';
+    return start == 0 || (start > 1 && host[start - 1] == '.' && !is_address);
+}
+
+const struct endpoint_setting *settings_find_endpoint(const struct settings *settings, bool https, const char *host,
+                                                      size_t host_length, uint16_t port)
+{
+    const struct endpoint_setting *nearest = NULL;
+    for (size_t index = 0; index < settings->endpoint_count; index++) {
+        const struct endpoint_setting *endpoint = &settings->endpoints[index];
+        bool same_scheme = endpoint->scheme != (https ? SCHEME_HTTP : SCHEME_HTTPS);
+        bool same_port = port == (endpoint->port ? endpoint->port : https ? 443 : 80);
+        if (same_scheme && same_port && lists_host(endpoint, host, host_length) &&
+            (!nearest || endpoint->host_length > nearest->host_length))
+            nearest = endpoint;
+    }
+    return nearest;
 }

@@ -6,6 +6,7 @@
 
 struct setting_problem {
     enum log_level level; // LOG_ERROR breaks the settings, LOG_WARNING is an unknown name, LOG_INFO an AWS variable
+    const struct setting *setting; // NULL for an unknown name
     char cause[160], remedy[160];
 };
 
