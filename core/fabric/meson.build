@@ -1,0 +1,15 @@
+core_sources += files(
+  'address.c',
+  'budget.c',
+  'cgroup.c',
+  'describe.c',
+  'gate.c',
+  'keys.c',
+  'listener.c',
+  'peer.c',
+  'pool.c',
+  'rail.c',
+  'rails.c',
+  'region.c',
+  'target.c',
+)

@@ -8,3 +8,6 @@
 enum reason pool_take(size_t least, size_t wanted, const struct grant *grant, struct region **region);
 // Its tickets must be closed. Takes NULL.
 void pool_give(struct region *region);
+
+// Charges someone else's memory to the budget, unmapping idle buffers if that makes room for it.
+bool pool_charge(size_t size);

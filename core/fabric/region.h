@@ -7,9 +7,12 @@
 
 struct region;
 struct rail;
+struct gate;
 
 char *region_data(const struct region *region);
 size_t region_size(const struct region *region);
+// Whether it was made before a fork. It then opens no ticket, and a pool buffer's memory is not mapped in the child.
+bool region_inherited(const struct region *region);
 
 // Memory that someone else owns. With a dma-buf descriptor, which the region takes over, `dmabuf_offset` is where
 // `data` lies in it; with -1 the address is registered. Keys cover exactly these bytes. Threads may share the region.
@@ -28,6 +31,7 @@ struct ticket {
     uint16_t port;         // RC: the listener's port
     struct region *region; // NULL when closed
     struct rail *rail;
+    struct gate *gate;
     unsigned key_generation;
 };
 
