@@ -1,3 +1,4 @@
 subdir('softnic')
 subdir('gateway')
 subdir('unit')
+subdir('bench')
