@@ -1,4 +1,5 @@
 subdir('softnic')
+subdir('cuda')
 subdir('gateway')
 subdir('unit')
 subdir('bench')
