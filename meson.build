@@ -17,6 +17,8 @@ core_library = static_library('core', core_sources, c_args: product_args, includ
 core = declare_dependency(link_with: core_library, include_directories: root, dependencies: core_deps)
 
 subdir('preload')
+subdir('scripts')
+subdir('docs')
 if get_option('tests')
   subdir('tests')
 endif

@@ -2,6 +2,8 @@ cmocka = dependency('cmocka')
 
 # One program per name, built from NAME_test.c.
 unit_tests = [
+  'report',
+  'settings',
 ]
 
 foreach name : unit_tests
