@@ -29,8 +29,9 @@ lab_start() {
     mkfifo "$folder/environment"
     _lab_before=$(_lab_snapshot "${_lab_variables[@]}")
     # The lab also ends with this process, so that a test that fails before lab_stop leaves nothing running.
-    env -u S3SHUNT_ENDPOINTS "$LAB_ROOT/scripts/lab" "$@" -- bash -c \
-        "$(declare -f _lab_snapshot); _lab_snapshot ${_lab_variables[*]}; printf '\\0'; exec tail --pid=$$ -f /dev/null" \
+    local hold="printf '\\0'; exec tail --pid=$$ -f /dev/null >/dev/null"
+    env -u S3SHUNT_ENDPOINTS "$LAB_ROOT/scripts/lab" "$@" -- \
+        bash -c "$(declare -f _lab_snapshot); _lab_snapshot ${_lab_variables[*]}; $hold" \
         </dev/null >"$folder/environment" 2>"$folder/log" 3>&- 4>&- &
     _lab_pid=$! _lab_log=$folder/log
     IFS= read -r -d '' settings <"$folder/environment" || { cat "$_lab_log" >&2 && return 1; }
