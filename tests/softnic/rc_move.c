@@ -8,9 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { RESOLVE_MS = 2000, DIAL_MS = 10000, TRANSFER_MS = 60000, CLOSE_MS = 1000 };
-enum { RETRIES = 6 };      // Soft-RoCE takes 7 to mean for ever
-enum { ACK_TIMEOUT = 17 }; // half a second a try: enough for an emulated CPU
+enum { RESOLVE_MS = 2000, DIAL_MS = 10000, CLOSE_MS = 1000 };
+enum { TRANSFER_MS = 5000, BYTES_PER_MS = 4096 }; // a dead link can be silent; the emulated one is slow
+enum { RETRIES = 6 };                             // Soft-RoCE takes 7 to mean for ever
+enum { ACK_TIMEOUT = 17 };                        // half a second a try: enough for an emulated CPU
 
 struct connection {
     struct rdma_event_channel *events;
@@ -78,7 +79,8 @@ static bool await_completion(const struct connection *c)
     struct pollfd waits[] = {{.fd = c->completions->fd, .events = POLLIN}, {.fd = c->events->fd, .events = POLLIN}};
     struct ibv_cq *cq;
     void *context;
-    if (TEMP_FAILURE_RETRY(poll(waits, 2, TRANSFER_MS)) < 1 || !waits[0].revents ||
+    int timeout_ms = TRANSFER_MS + (int)(c->mr->length / BYTES_PER_MS);
+    if (TEMP_FAILURE_RETRY(poll(waits, 2, timeout_ms)) < 1 || !waits[0].revents ||
         ibv_get_cq_event(c->completions, &cq, &context))
         return false;
     ibv_ack_cq_events(cq, 1);

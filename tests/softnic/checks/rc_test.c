@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SIZE = 1 << 20, LONG_SIZE = 256 << 20 };
+enum { SIZE = 1 << 20, LONG_SIZE = 64 << 20 };
 enum { READABLE = IBV_ACCESS_REMOTE_READ, WRITABLE = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE };
 
 static const char *listen_address = "127.0.0.1";
