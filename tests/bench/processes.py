@@ -132,8 +132,9 @@ def pass_through(bench: Bench) -> None:
     situations = [
         ("another host", 4 * KIB, "", {"S3SHUNT_ENDPOINTS": "127.0.0.1:1"}),
         ("small object", 4 * KIB, "", {}),
-        *([("known to decline", 2 * MIB, "decline", {})] if bench.world.store.is_lab else []),
     ]
+    if bench.world.store.is_lab:
+        situations.append(("known to decline", 2 * MIB, "decline", {}))
     print_heading("Case", "Instructions, HTTP", "s3shunt", "More")
     for note, size, fault, settings in situations:
         for op in bench.ops:

@@ -67,6 +67,7 @@ class Server:
     is_lab: bool = False
     bucket: str = "lab"
     prefix: str = ""
+    standing_faults: str = ""
     source_size: int = 0  # of the object that downloads read
 
     def key(self, name: str) -> str:
@@ -95,17 +96,19 @@ class Server:
         registrations = output_of([BUILD / "tests/softnic/softnic-stat", "registrations"], self.environment)
         return counters | {"registrations": int(registrations)}
 
+    def set_fault(self, fault: str) -> None:
+        if self.is_lab:
+            self.curl("-X", "PUT", "-d", f"{self.standing_faults} {fault}", f"{self.endpoint}/_lab/faults")
+
     @contextlib.contextmanager
     def fault(self, fault: str) -> Iterator[None]:
         if fault and not self.is_lab:
             raise Unavailable("only the lab's gateway can be told to delay or decline")
-        if fault:
-            self.curl("-X", "PUT", "-d", fault, f"{self.endpoint}/_lab/faults")
+        self.set_fault(fault)
         try:
             yield
         finally:
-            if fault:
-                self.curl("-X", "PUT", "-d", "", f"{self.endpoint}/_lab/faults")
+            self.set_fault("")
 
     def delete_objects(self) -> None:
         listing = ElementTree.fromstring(self.curl(f"{self.endpoint}/{self.bucket}?list-type=2&prefix={self.prefix}"))
@@ -145,7 +148,11 @@ class World(contextlib.ExitStack):
         if not line:
             raise Unavailable("the lab did not start")
         environment = json.loads(line)
-        return Server("gateway", environment["AWS_ENDPOINT_URL"], environment, is_lab=True)
+        # With the server's MD5, every upload would run at that hash's speed.
+        faults = "" if "--upstream" in options else "fast-etag"
+        lab = Server("gateway", environment["AWS_ENDPOINT_URL"], environment, is_lab=True, standing_faults=faults)
+        lab.set_fault("")
+        return lab
 
     @functools.cached_property
     def store(self) -> Server:
