@@ -129,7 +129,7 @@ def instructions(world: World, case: Case, shunted: bool, settings: Mapping[str,
 
 def pass_through(bench: Bench) -> None:
     """Instructions, by callgrind, for a transfer that stays on HTTP."""
-    situations = [
+    situations: list[tuple[str, int, str, dict[str, str]]] = [
         ("another host", 4 * KIB, "", {"S3SHUNT_ENDPOINTS": "127.0.0.1:1"}),
         ("small object", 4 * KIB, "", {}),
     ]
