@@ -36,3 +36,5 @@ executable('gateway',
     dependency('libmicrohttpd'),
     dependency('threads'),
   ])
+
+executable('lend', 'lend.c', dependencies: [rdma_core, dependency('libmlx5'), dependency('threads')])
