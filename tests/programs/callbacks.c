@@ -2,6 +2,7 @@
 #include "tests/programs/job.h"
 #include "tests/programs/must.h"
 #include "tests/programs/process.h"
+#include "tests/programs/store.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,6 +63,8 @@ static enum verdict act_midway(struct job *job)
         EXPECT(job, process_transfer_in_child(&job->spec), "the child's transfer failed");
     } else if (is(action, "shell")) {
         process_shell(job->spec.shell);
+    } else if (is(action, "overwrite")) {
+        store_put(&job->spec, job->spec.size, job->spec.seed + 1);
     }
     return GO_ON;
 }

@@ -14,6 +14,8 @@ kit = declare_dependency(link_with: kit_library, include_directories: root, depe
                          link_args: ['-Wl,--push-state,--no-as-needed,-lcurl,--pop-state'])
 
 executable('observe', 'main.c', dependencies: kit)
+executable('storm', 'storm.c', dependencies: kit)
+shared_module('starve', 'starve.c', include_directories: root, name_prefix: '', override_options: ['b_sanitize=none'])
 executable('host', 'host.c', include_directories: root, dependencies: cc.find_library('dl'))
 shared_module('bookends', 'bookends.c', dependencies: kit, name_prefix: '')
 shared_module('deep', 'deep.c', dependencies: libcurl, name_prefix: '')

@@ -24,13 +24,13 @@ static void set_url(struct job *job, bool used)
         job->url = curl_url();
         MUST(job->url && curl_url_set(job->url, CURLUPART_URL, job->request.url, 0) == CURLUE_OK);
     }
+    SET_IF_ANY(CURLOPT_CURLU, job->url);
     // libcurl copies its strings, so a program may reuse the memory at once.
     char *url = job->url ? NULL : formatted("%s", job->request.url);
     SET(CURLOPT_URL, url);
     if (url)
         explicit_bzero(url, strlen(url));
     free(url);
-    SET_IF_ANY(CURLOPT_CURLU, job->url);
     SET_IF_ANY(CURLOPT_RESOLVE, is(spec->route, "resolve") ? job->request.route : NULL);
     SET_IF_ANY(CURLOPT_CONNECT_TO, is(spec->route, "connect-to") ? job->request.route : NULL);
     SET_IF_ANY(CURLOPT_PROXY, spec->proxy);

@@ -57,7 +57,8 @@
     CHOICE(pause_by, "return|call", "the callback's return value, or curl_easy_pause")                                 \
     NUMBER(delay_us, 0, "sleep in each body callback")                                                                 \
     CHOICE(midway,                                                                                                     \
-           "nothing|abort|abort-header|abort-progress|end|remove|cleanup|cleanup-multi|duplicate|swap|fork|shell",     \
+           "nothing|abort|abort-header|abort-progress|end|remove|cleanup|cleanup-multi|duplicate|swap|fork|shell|"     \
+           "overwrite",                                                                                                \
            "what the program does when the body reaches 'at'")                                                         \
     NUMBER(at, 0, "an offset in the body; for abort-header, a line number")                                            \
     NUMBER(remove_after, 0, "remove the handle after this many turns of the event loop, wherever it is")               \

@@ -76,7 +76,7 @@ static long discard(struct reply reply)
     return reply.status;
 }
 
-static void put(const struct spec *spec, long size, long seed)
+void store_put(const struct spec *spec, long size, long seed)
 {
     struct spec errand = errand_for(spec);
     errand.op = "put";
@@ -94,9 +94,9 @@ void store_set_scene(const struct spec *spec)
     if (is(spec->before, "absent") || (usual && spec_uploads(spec)))
         discard(ask(&errand, "DELETE", NULL, NULL));
     else if (is(spec->before, "old"))
-        put(spec, OLD_SIZE, OLD_SEED);
+        store_put(spec, OLD_SIZE, OLD_SEED);
     else if (usual && discard(ask(&errand, "HEAD", NULL, NULL)) == 404)
-        put(spec, spec->size, spec->seed);
+        store_put(spec, spec->size, spec->seed);
 }
 
 // An object may gain a checksum, so only one that the program sent is described.

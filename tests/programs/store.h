@@ -9,6 +9,7 @@ enum stored { STORED_NOTHING, STORED_OLD, STORED_NEW, STORED_OTHER };
 char *store_key(const struct spec *spec, int copy);
 // Puts the key into the state that spec->before names.
 void store_set_scene(const struct spec *spec);
+void store_put(const struct spec *spec, long size, long seed);
 // Reads the key back, and describes the object if there is a transcript.
 enum stored store_inspect(const struct spec *spec, FILE *transcript);
 // The caller frees the id.
