@@ -1,8 +1,8 @@
 #include "core/checksum/checksum.h"
 
-#include <ctype.h>
+#include "core/base/hex.h"
+
 #include <endian.h>
-#include <stdlib.h>
 
 enum { LONGEST_DIGEST = 32 };
 
@@ -43,9 +43,10 @@ bool checksum_from_hex(const char *hex, size_t digest_size, char base64[CHECKSUM
     if (digest_size > sizeof digest)
         return false;
     for (size_t i = 0; i < digest_size; i++, hex += 2) {
-        if (!isxdigit((unsigned char)hex[0]) || !isxdigit((unsigned char)hex[1]))
+        int byte = hex_byte(hex);
+        if (byte < 0)
             return false;
-        digest[i] = (uint8_t)strtoul((char[]){hex[0], hex[1], '\0'}, NULL, 16);
+        digest[i] = (uint8_t)byte;
     }
     to_base64(digest, digest_size, base64);
     return true;
