@@ -3,12 +3,11 @@
 #if __has_include("preload/s3shunt.h")
 #include "preload/s3shunt.h"
 #endif
+#include "tests/programs/digest.h"
+#include "tests/programs/must.h"
 
 #include <err.h>
 #include <inttypes.h>
-#include <openssl/hmac.h>
-#include <openssl/sha.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -19,18 +18,7 @@
             errx(1, "libcurl refused " #option);                         \
     } while (0)
 
-enum { HEX_DIGEST = 2 * SHA256_DIGEST_LENGTH + 1, TUNED_GET_BUFFER = 512 << 10, TUNED_PUT_BUFFER = 2 << 20 };
-
-__attribute__((format(printf, 1, 2))) static char *text(const char *format, ...)
-{
-    char *result;
-    va_list arguments;
-    va_start(arguments, format);
-    if (vasprintf(&result, format, arguments) < 0)
-        err(1, "vasprintf");
-    va_end(arguments);
-    return result;
-}
+enum { TUNED_GET_BUFFER = 512 << 10, TUNED_PUT_BUFFER = 2 << 20 };
 
 static void add_header(struct stream *stream, char *owned_line)
 {
@@ -40,50 +28,42 @@ static void add_header(struct stream *stream, char *owned_line)
     free(owned_line);
 }
 
-static void to_hex(const unsigned char *digest, char hex[HEX_DIGEST])
-{
-    for (int i = 0; i < SHA256_DIGEST_LENGTH; i++)
-        sprintf(hex + 2 * i, "%02x", digest[i]);
-}
-
-// The chain of HMACs that SigV4 runs from the secret to the signature.
-static void signature_of(const struct job *job, const char *day, const char *to_sign, char hex[HEX_DIGEST])
+static struct digest_text signature_of(const struct job *job, const char *day, const char *to_sign)
 {
     const char *steps[] = {job->region, "s3", "aws4_request", to_sign};
-    unsigned char key[SHA256_DIGEST_LENGTH];
-    char *first = text("AWS4%s", job->secret);
-    HMAC(EVP_sha256(), first, (int)strlen(first), (const unsigned char *)day, strlen(day), key, NULL);
+    char *first = formatted("AWS4%s", job->secret);
+    struct digest key = digest_hmac("sha256", first, strlen(first), day);
     free(first);
-    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
-        HMAC(EVP_sha256(), key, sizeof key, (const unsigned char *)steps[i], strlen(steps[i]), key, NULL);
-    to_hex(key, hex);
+    for (size_t i = 0; i < COUNT(steps); i++)
+        key = digest_hmac("sha256", key.bytes, key.length, steps[i]);
+    return digest_hex(key);
 }
 
 // Signs as an SDK does. The URL has no query and nothing to escape.
 static void sign(struct stream *stream)
 {
     const struct job *job = stream->job;
-    char stamp[17], day[9], hex[HEX_DIGEST];
+    char stamp[17], day[9];
     struct tm now;
     strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", gmtime_r(&(time_t){time(NULL)}, &now));
     strftime(day, sizeof day, "%Y%m%d", &now);
 
     const char *host = strstr(stream->url, "://") + 3, *path = strchr(host, '/'), *token = job->session_token;
-    char *names = text("host;x-amz-content-sha256;x-amz-date%s", token ? ";x-amz-security-token" : "");
-    char *canonical = text("%s\n%s\n\nhost:%.*s\nx-amz-content-sha256:UNSIGNED-PAYLOAD\nx-amz-date:%s\n%s%s%s\n%s\n"
-                           "UNSIGNED-PAYLOAD",
-                           job->put ? "PUT" : "GET", path, (int)(path - host), host, stamp,
-                           token ? "x-amz-security-token:" : "", token ? token : "", token ? "\n" : "", names);
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    to_hex(SHA256((unsigned char *)canonical, strlen(canonical), digest), hex);
-    char *scope = text("%s/%s/s3/aws4_request", day, job->region);
-    char *to_sign = text("AWS4-HMAC-SHA256\n%s\n%s\n%s", stamp, scope, hex);
-    signature_of(job, day, to_sign, hex);
+    char *names = formatted("host;x-amz-content-sha256;x-amz-date%s", token ? ";x-amz-security-token" : "");
+    char *canonical =
+        formatted("%s\n%s\n\nhost:%.*s\nx-amz-content-sha256:UNSIGNED-PAYLOAD\nx-amz-date:%s\n%s%s%s\n%s\n"
+                  "UNSIGNED-PAYLOAD",
+                  job->put ? "PUT" : "GET", path, (int)(path - host), host, stamp, token ? "x-amz-security-token:" : "",
+                  token ? token : "", token ? "\n" : "", names);
+    struct digest_text hash = digest_hex(digest_of("sha256", canonical, strlen(canonical)));
+    char *scope = formatted("%s/%s/s3/aws4_request", day, job->region);
+    char *to_sign = formatted("AWS4-HMAC-SHA256\n%s\n%s\n%s", stamp, scope, hash.text);
+    struct digest_text signature = signature_of(job, day, to_sign);
 
-    add_header(stream, text("Host: %.*s", (int)(path - host), host));
-    add_header(stream, text("x-amz-date: %s", stamp));
-    add_header(stream, text("Authorization: AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s",
-                            job->key_id, scope, names, hex));
+    add_header(stream, formatted("Host: %.*s", (int)(path - host), host));
+    add_header(stream, formatted("x-amz-date: %s", stamp));
+    add_header(stream, formatted("Authorization: AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s",
+                                 job->key_id, scope, names, signature.text));
     free(names);
     free(canonical);
     free(scope);
@@ -115,7 +95,7 @@ static size_t take(char *bytes, size_t size, size_t count, void *context)
 
 static void let_libcurl_sign(struct stream *stream)
 {
-    char *provider = text("aws:amz:%s:s3", stream->job->region);
+    char *provider = formatted("aws:amz:%s:s3", stream->job->region);
     SET(stream, CURLOPT_AWS_SIGV4, provider);
     SET(stream, CURLOPT_USERNAME, stream->job->key_id);
     SET(stream, CURLOPT_PASSWORD, stream->job->secret);
@@ -125,7 +105,7 @@ static void let_libcurl_sign(struct stream *stream)
 void stream_open(struct stream *stream, const struct job *job, uint64_t object_number, char *data)
 {
     *stream = (struct stream){.job = job, .easy = curl_easy_init(), .data = data};
-    stream->url = text("%s-%" PRIu64, job->url, object_number);
+    stream->url = formatted("%s-%" PRIu64, job->url, object_number);
     SET(stream, CURLOPT_URL, stream->url);
     SET(stream, CURLOPT_PRIVATE, stream);
     SET(stream, CURLOPT_NOSIGNAL, 1L);
@@ -157,11 +137,11 @@ void stream_begin(struct stream *stream)
 {
     const struct job *job = stream->job;
     stream->at = 0;
-    add_header(stream, text("x-amz-content-sha256: UNSIGNED-PAYLOAD"));
+    add_header(stream, formatted("x-amz-content-sha256: UNSIGNED-PAYLOAD"));
     if (job->session_token)
-        add_header(stream, text("x-amz-security-token: %s", job->session_token));
+        add_header(stream, formatted("x-amz-security-token: %s", job->session_token));
     if (job->ranged && !job->put)
-        add_header(stream, text("Range: bytes=0-%" PRIu64, job->size - 1));
+        add_header(stream, formatted("Range: bytes=0-%" PRIu64, job->size - 1));
     if (job->program_signs)
         sign(stream);
     SET(stream, CURLOPT_HTTPHEADER, stream->headers);
