@@ -35,6 +35,10 @@ static unsigned status_of(const char *method, const char *target, const char *pa
 const char *own_create_bucket(struct pool *pool)
 {
     unsigned found = status_of("HEAD", "/lab", "", 0);
+    for (int tries = 0; found == 503 && tries < 100; tries++) { // MinIO listens a moment before it can serve
+        nap(100);
+        found = status_of("HEAD", "/lab", "", 0);
+    }
     if (found == 502)
         return "the upstream server does not answer";
     // A 403 is left for the clients to meet: their key may be allowed to put and get, and nothing else.
