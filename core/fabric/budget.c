@@ -80,9 +80,9 @@ bool budget_is_memlock_error(int error)
 
 void budget_refused(void)
 {
-    rlim_t limit = memlock_limit();
+    // RLIMIT_MEMLOCK would be no better a guess: others pin memory too, and CAP_IPC_LOCK lifts it.
     lock_budget();
-    int64_t ceiling = (int64_t)MIN((rlim_t)budget.charged - 1, limit);
+    int64_t ceiling = budget.charged - 1;
     budget.ceiling = clock_now() < budget.ceiling_until ? MIN(budget.ceiling, ceiling) : ceiling;
     budget.ceiling_until = clock_now() + CEILING_LIFETIME;
     lock_drop(LOCK_REGIONS);

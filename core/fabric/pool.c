@@ -266,7 +266,9 @@ static enum reason try_take(size_t least, size_t wanted, const struct grant *gra
                 take_idle(plan.size ? MIN(plan.size, wanted) : least, usual / USUAL_SLACK * SLACK_AT_LIMIT, grant);
     }
     if (!*region && !plan.reserved) {
-        *again = plan.size > 0 && evict(NEVER);
+        *again = plan.size > 0;
+        if (*again)
+            evict(NEVER);
         return plan.limit;
     }
     if (*region && plan.reserved)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_GID_TABLE = 1024 };
+enum { LONGEST_GID_TABLE = 256 }; // an address handle has one byte for the index
 
 static void add_gid(const struct rail *rail, struct port *port, uint32_t index)
 {
@@ -48,7 +48,7 @@ void rail_read_port(const struct rail *rail, struct port *port)
     int error = verbs_load()->ibv_query_port(rail->context, (uint8_t)rail->setting.port,
                                              (struct _compat_ibv_port_attr *)&attributes);
     if (error) {
-        port->lost = error == EIO || error == ENODEV;
+        port->lost = rail->port.state != IBV_PORT_NOP && (error == EIO || error == ENODEV);
         port->unusable = "the port cannot be queried";
         return;
     }

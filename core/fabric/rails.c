@@ -52,46 +52,6 @@ static const struct device_setting *find_setting(const char *name, int port)
     return found;
 }
 
-static bool is_open(const char *name)
-{
-    for (size_t i = 0; i < rails.count; i++)
-        if (!rails.all[i]->port.lost && strcmp(rails.all[i]->setting.name, name) == 0)
-            return true;
-    return false;
-}
-
-static bool add_rail(struct ibv_context *context, int port)
-{
-    const struct device_setting *setting = find_setting(context->device->name, port);
-    struct rail *rail = setting && rails.count < MAX_RAILS ? calloc(1, sizeof *rail) : NULL;
-    if (!rail)
-        return false;
-    rail->context = context;
-    rail->setting = *setting;
-    rail->setting.name = context->device->name;
-    rail->setting.port = port;
-    rail->numa_node = rail_numa_node(context->device);
-    rail->number = (unsigned)rails.count;
-    rails.all[rails.count++] = rail;
-    return true;
-}
-
-static void add_device(struct ibv_device *device)
-{
-    const struct verbs *verbs = verbs_load();
-    struct ibv_context *context = verbs->ibv_open_device(device);
-    struct ibv_device_attr attributes;
-    bool used = false;
-    if (context && verbs->ibv_query_device(context, &attributes) == 0) {
-        for (int port = 1; port <= attributes.phys_port_cnt; port++)
-            used |= add_rail(context, port);
-    } else if (rails.unopened_count < MAX_UNOPENED) {
-        memcpy(rails.unopened[rails.unopened_count++], device->name, sizeof device->name);
-    }
-    if (context && !used)
-        verbs->ibv_close_device(context);
-}
-
 static void reread(struct rail *rail)
 {
     struct port port;
@@ -109,6 +69,58 @@ static void reread(struct rail *rail)
                 port.unusable ? port.unusable : "usable");
 }
 
+static bool is_open(const char *name)
+{
+    for (size_t i = 0; i < rails.count; i++)
+        if (!rails.all[i]->port.lost && strcmp(rails.all[i]->setting.name, name) == 0)
+            return true;
+    return false;
+}
+
+static struct rail *find_or_add_rail(struct ibv_device *device, int port)
+{
+    for (size_t i = 0; i < rails.count; i++)
+        if (rails.all[i]->setting.port == port && strcmp(rails.all[i]->setting.name, device->name) == 0)
+            return rails.all[i];
+    const struct device_setting *setting = find_setting(device->name, port);
+    struct rail *rail = setting && rails.count < MAX_RAILS ? calloc(1, sizeof *rail) : NULL;
+    if (!rail)
+        return NULL;
+    rail->setting = *setting;
+    rail->setting.name = device->name;
+    rail->setting.port = port;
+    rail->numa_node = rail_numa_node(device);
+    rail->number = (unsigned)rails.count;
+    return rails.all[rails.count++] = rail;
+}
+
+// A device that comes back gets its old rail. The old context stays open, since keys may still refer to it.
+static bool attach(struct ibv_context *context, int port)
+{
+    struct rail *rail = find_or_add_rail(context->device, port);
+    if (rail) {
+        rail->context = context;
+        reread(rail);
+    }
+    return rail;
+}
+
+static void add_device(struct ibv_device *device)
+{
+    const struct verbs *verbs = verbs_load();
+    struct ibv_context *context = verbs->ibv_open_device(device);
+    struct ibv_device_attr attributes;
+    bool used = false;
+    if (context && verbs->ibv_query_device(context, &attributes) == 0) {
+        for (int port = 1; port <= attributes.phys_port_cnt; port++)
+            used |= attach(context, port);
+    } else if (rails.unopened_count < MAX_UNOPENED) {
+        memcpy(rails.unopened[rails.unopened_count++], device->name, sizeof device->name);
+    }
+    if (context && !used)
+        verbs->ibv_close_device(context);
+}
+
 static void scan(struct ibv_device **devices)
 {
     size_t known = rails.count;
@@ -116,17 +128,14 @@ static void scan(struct ibv_device **devices)
         if (!rails.all[i]->port.lost)
             reread(rails.all[i]);
     rails.unopened_count = 0;
-    for (; devices && *devices && rails.count < MAX_RAILS; devices++)
+    for (; devices && *devices; devices++)
         if (find_setting((*devices)->name, 0) && !is_open((*devices)->name))
             add_device(*devices);
     rails.usable = 0;
-    for (size_t i = 0; i < rails.count; i++) {
-        if (i >= known)
-            reread(rails.all[i]);
+    for (size_t i = 0; i < rails.count; i++)
         rails.usable += !rails.all[i]->port.unusable;
-    }
     // Look again soon after a change, since links come back, and then ever more rarely.
-    bool settled = known == 0 && rails.usable > 0;
+    bool settled = known == 0 && rails.usable > 0 && rails.unopened_count == 0;
     rails.scan_pause =
         settled ? LONGEST_SCAN_PAUSE : MIN(MAX(2 * rails.scan_pause, SHORTEST_SCAN_PAUSE), LONGEST_SCAN_PAUSE);
     next_scan = clock_now() + rails.scan_pause;

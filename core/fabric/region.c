@@ -54,6 +54,8 @@ enum reason region_wrap(void *data, size_t size, int dmabuf, uint64_t dmabuf_off
                         struct region **region)
 {
     *region = NULL;
+    if (dmabuf >= 0 && (dmabuf = descriptor_move_high(dmabuf)) < 0)
+        return REASON_BUSY;
     enum reason reason = fabric_open();
     if (reason == REASON_NONE && (size == 0 || (dmabuf < 0 && would_hide_neighbours(data, size))))
         reason = REASON_FAILED;
