@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <sys/param.h>
 
-enum { HOP_LIMIT = 64, MIN_RNR_TIMER = 12 };
+enum { HOP_LIMIT = 64, MIN_RNR_TIMER = 12, DESTROY_ATTEMPTS = 3 };
 
 static int create_target(struct gate *gate)
 {
@@ -95,16 +95,22 @@ int target_open(struct gate *gate)
     return gate->target_number ? 0 : EPROTO;
 }
 
+// A target has no error state to be put in: only destroying it stops it.
+static bool destroy_target(struct gate *gate)
+{
+    for (int attempt = 0; attempt < DESTROY_ATTEMPTS; attempt++)
+        if (verbs_load()->ibv_destroy_qp(gate->target) == 0)
+            return true;
+    log_message(LOG_ERROR, "%s: cannot destroy a DC target", gate->rail->setting.name);
+    return false;
+}
+
 void target_close(struct gate *gate)
 {
-    const struct verbs *verbs = verbs_load();
-    if (gate->target && verbs->ibv_destroy_qp(gate->target) != 0) {
-        // In the error state it serves nobody either. It keeps hold of its queues and domain.
-        verbs->ibv_modify_qp(gate->target, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
-        gate->references++;
-    } else if (gate->srq) {
-        verbs->ibv_destroy_srq(gate->srq);
-    }
+    if (gate->target && !destroy_target(gate))
+        gate->references++; // it keeps hold of its queues and its domain
+    else if (gate->srq)
+        verbs_load()->ibv_destroy_srq(gate->srq);
     gate->target = NULL;
     gate->srq = NULL;
 }

@@ -2,6 +2,7 @@ cmocka = dependency('cmocka')
 
 # One program per name, built from NAME_test.c.
 unit_tests = [
+  'cgroup',
   'report',
   'settings',
 ]

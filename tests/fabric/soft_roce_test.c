@@ -1,0 +1,158 @@
+// The RC path on the kernel's own verbs. It runs as root inside scripts/rdma-vm, with rxe0 at 192.0.2.1 and rxe1 at
+// 192.0.2.17, and changes that guest's links and cgroups.
+#include "tests/fabric/world.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#define RC TRANSPORT_RC
+enum { FIRST_RAIL = 1, SECOND_RAIL = 17, NOBODY = 65534 };
+
+static int aim_at_first_rail(void **state)
+{
+    server_is_at("192.0.2.1");
+    return 0;
+}
+
+static void write_file(const char *path, const char *text)
+{
+    int file = open(path, O_WRONLY);
+    assert_int_equal(write(file, text, strlen(text)), strlen(text));
+    close(file);
+}
+
+static void set_first_link(char *state)
+{
+    pid_t child;
+    int status;
+    assert_int_equal(
+        posix_spawnp(&child, "ip", NULL, NULL, (char *[]){"ip", "link", "set", "rail0", state, NULL}, environ), 0);
+    assert_true(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void open_listener(void)
+{
+    pool_give(take(MIB, get_grant(RC)));
+}
+
+static void describes_both_rails(void **state)
+{
+    check_descriptors(open_listener);
+    struct port_description ports[4];
+    assert_int_equal(fabric_describe("192.0.2.1", ports, COUNT(ports)), 2);
+    for (int i = 0; i < 2; i++) {
+        bool first = strcmp(ports[i].device, "rxe0") == 0;
+        assert_string_equal(ports[i].gid, first ? "192.0.2.1" : "192.0.2.17");
+        assert_true(ports[i].routed == first && ports[i].rc && !ports[i].dc && ports[i].mtu == 4096);
+    }
+    assert_false(fabric_has_dc());
+}
+
+static void late_write_changes_nothing(void **state)
+{
+    struct region *region = take(MIB, get_grant(RC));
+    struct ticket late = open_all(region);
+    assert_true(server_writes(&late, 'a'));
+    ticket_close(&late, TICKET_UNCONFIRMED);
+    struct ticket next = open_all(region);
+    assert_true(server_writes(&next, 'b'));
+    assert_false(server_writes(&late, 'x'));
+    assert_false(server_reads(&next, 'b'));
+    assert_true(holds_only(region_data(region), MIB, 'b'));
+    ticket_close(&next, TICKET_CONFIRMED);
+    assert_false(server_writes(&next, 'x'));
+}
+
+static void server_reads_what_was_written_after_pinning(void **state)
+{
+    struct grant grant = put_grant(RC);
+    struct region *region = take(2 * MIB, grant);
+    memset(region_data(region), 'p', 2 * MIB);
+    struct ticket ticket = open_all(region);
+    assert_true(server_reads(&ticket, 'p'));
+    assert_false(server_writes(&ticket, 'x'));
+
+    char *data = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_int_equal(mprotect(memset(data, 'r', MIB), MIB, PROT_READ), 0);
+    assert_int_equal(region_wrap(data + 13, 70001, -1, 0, &grant, &region), REASON_NONE);
+    ticket = open_all(region);
+    assert_true(server_reads(&ticket, 'r'));
+}
+
+static int count_kernel_regions(void)
+{
+    FILE *listing = popen("rdma resource show mr", "r"); // NOLINT(cert-env33-c): a constant command
+    int count = 0;
+    for (char line[512]; fgets(line, sizeof line, listing);)
+        count++;
+    assert_int_equal(pclose(listing), 0);
+    return count;
+}
+
+static void child_leaves_nothing_pinned(void **state)
+{
+    check_forked_child(get_grant(RC));
+    assert_eventually(count_kernel_regions() == 0);
+}
+
+static void shrinks_to_the_memlock_limit(void **state)
+{
+    assert_int_equal(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){3 * MIB + 512 * KIB, 4 * MIB}), 0);
+    assert_int_equal(setuid(NOBODY), 0);
+    struct grant grant = get_grant(RC);
+    struct region *region;
+    for (size_t expected = 2 * MIB; expected >= MIB; expected -= MIB) {
+        assert_int_equal(pool_take(MIB, 8 * MIB, &grant, &region), REASON_NONE);
+        assert_int_equal(region_size(region), expected);
+    }
+    assert_int_equal(pool_take(MIB, 8 * MIB, &grant, &region), REASON_MEMLOCK);
+}
+
+static void stays_within_an_outer_cgroup(void **state)
+{
+    assert_true(mkdir("/tmp/cgroup", 0700) == 0 && mount("none", "/tmp/cgroup", "cgroup2", 0, NULL) == 0);
+    write_file("/tmp/cgroup/cgroup.subtree_control", "+memory");
+    assert_true(mkdir("/tmp/cgroup/job", 0700) == 0 && mkdir("/tmp/cgroup/job/step", 0700) == 0);
+    write_file("/tmp/cgroup/job/memory.max", "64M");
+    write_file("/tmp/cgroup/job/step/cgroup.procs", "0");
+    struct grant grant = get_grant(RC);
+    struct region *region;
+    size_t taken = 0;
+    while (pool_take(MIB, 8 * MIB, &grant, &region) == REASON_NONE)
+        taken += region_size(region);
+    assert_in_range(taken, 16 * MIB, 32 * MIB);
+}
+
+static void fails_over_and_comes_back(void **state)
+{
+    assert_int_equal(get_once(RC), FIRST_RAIL);
+    set_first_link("down");
+    assert_int_equal(get_once(RC), -FIRST_RAIL);
+    assert_int_equal(get_once(RC), SECOND_RAIL);
+    set_first_link("up");
+    assert_eventually(get_once(RC) == FIRST_RAIL);
+}
+
+int main(int argc, char **argv)
+{
+    if (access("/sys/class/infiniband/rxe1", F_OK) != 0 || access("/sys/class/net/rail1", F_OK) != 0) {
+        fputs("run this under RDMA_VM_RAILS=2 scripts/rdma-vm\n", stderr);
+        return 2;
+    }
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(describes_both_rails, aim_at_first_rail),
+        cmocka_unit_test_setup(late_write_changes_nothing, aim_at_first_rail),
+        cmocka_unit_test_setup(server_reads_what_was_written_after_pinning, aim_at_first_rail),
+        cmocka_unit_test_setup(child_leaves_nothing_pinned, aim_at_first_rail),
+        cmocka_unit_test_setup(shrinks_to_the_memlock_limit, aim_at_first_rail),
+        cmocka_unit_test_setup(stays_within_an_outer_cgroup, aim_at_first_rail),
+        cmocka_unit_test_setup(fails_over_and_comes_back, aim_at_first_rail),
+    };
+    return run_apart(tests, COUNT(tests), argc > 1 ? argv[1] : NULL);
+}
