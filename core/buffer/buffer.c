@@ -14,7 +14,7 @@ struct bytes {
 
 struct buffer {
     struct bytes key;
-    struct extent extent;
+    struct area area;
     size_t holders;
     UT_hash_handle hh;
 };
@@ -35,7 +35,7 @@ static struct buffer *add_buffer(struct bytes key)
     if (!buffer)
         return NULL;
     buffer->key = key;
-    buffer->extent = (struct extent){.data = key.data, .size = key.size};
+    buffer->area = (struct area){.data = key.data, .size = key.size};
     HASH_ADD(hh, buffers, key, sizeof key, buffer);
     if (buffer->hh.tbl)
         return buffer;
@@ -74,7 +74,7 @@ void buffer_release(struct buffer *buffer)
     lock_take(LOCK_BUFFERS);
     if (--buffer->holders == 0) {
         HASH_DEL(buffers, buffer);
-        extent_clear(&buffer->extent);
+        area_clear(&buffer->area);
         free(buffer);
     }
     lock_drop(LOCK_BUFFERS);
@@ -124,7 +124,7 @@ const char *buffer_use_error(const struct buffer_use *use)
 
 void buffer_use_for(struct buffer_use *use, bool remote_write, uint64_t party)
 {
-    extent_revoke_others(&use->buffer->extent, remote_write, party);
+    area_revoke_others(&use->buffer->area, remote_write, party);
 }
 
 static bool may_touch(struct buffer_use *use, uint64_t offset, uint64_t length)
@@ -197,7 +197,7 @@ struct region *buffer_region(struct buffer_use *use, const struct grant *grant)
         return NULL;
     }
     if (!own_registration(use)) {
-        use->registration = registration_take(&use->buffer->extent, memory->allocation, grant, wrap_memory, memory);
+        use->registration = registration_take(&use->buffer->area, memory->allocation, grant, wrap_memory, memory);
         use->epoch = process_epoch();
     }
     return use->registration ? registration_region(use->registration, grant) : NULL;
@@ -208,6 +208,6 @@ void buffer_region_failed(struct buffer_use *use)
     if (use->region_failed)
         return;
     use->region_failed = true;
-    extent_refuse(&use->buffer->extent);
+    area_refuse(&use->buffer->area);
     use->memory->kind->region_failed(use->memory);
 }

@@ -6,7 +6,7 @@
 #include <utlist.h>
 
 struct registration {
-    struct extent *extent;
+    struct area *area;
     struct grant grant;
     uint64_t allocation;
     struct region *region; // NULL while its first user registers it
@@ -29,7 +29,7 @@ static bool grants_equal(const struct grant *a, const struct grant *b)
            a->party == b->party;
 }
 
-static bool extents_overlap(const struct extent *a, const struct extent *b)
+static bool areas_overlap(const struct area *a, const struct area *b)
 {
     return (uintptr_t)a->data < (uintptr_t)b->data + b->size && (uintptr_t)b->data < (uintptr_t)a->data + a->size;
 }
@@ -42,7 +42,7 @@ static bool inherited(const struct registration *registration)
 static void drop(struct registration *registration)
 {
     DL_DELETE(registrations, registration);
-    registration->extent->registration = NULL;
+    registration->area->registration = NULL;
     if (registration->region && !inherited(registration))
         region_unwrap(registration->region);
     free(registration);
@@ -58,64 +58,63 @@ static bool drop_if_idle(struct registration *registration)
 }
 
 // False if one of them is still in use.
-static bool revoke_others(const struct extent *extent, bool remote_write, uint64_t party)
+static bool revoke_others(const struct area *area, bool remote_write, uint64_t party)
 {
     bool all = true;
     struct registration *other, *next;
     DL_FOREACH_SAFE (registrations, other, next) {
         bool alike = other->grant.remote_write == remote_write && other->grant.party == party;
-        if (!alike && extents_overlap(other->extent, extent))
+        if (!alike && areas_overlap(other->area, area))
             all &= drop_if_idle(other);
     }
     return all;
 }
 
-static bool refused(const struct extent *extent, const struct grant *grant)
+static bool refused(const struct area *area, const struct grant *grant)
 {
     micros now = clock_now();
-    return now < extent->refused_until[grant->remote_write] ||
-           (now < over_limit.until && extent->size >= over_limit.size);
+    return now < area->refused_until[grant->remote_write] || (now < over_limit.until && area->size >= over_limit.size);
 }
 
 // Joins the kept registration, or makes way for a new one, which the caller then has to fill.
-static struct registration *claim(struct extent *extent, uint64_t allocation, const struct grant *grant)
+static struct registration *claim(struct area *area, uint64_t allocation, const struct grant *grant)
 {
-    struct registration *kept = extent->registration;
+    struct registration *kept = area->registration;
     if (kept && !inherited(kept) && kept->allocation == allocation && grants_equal(&kept->grant, grant)) {
-        if (!kept->region || extent->refused_until[grant->remote_write] == NEVER)
+        if (!kept->region || area->refused_until[grant->remote_write] == NEVER)
             return NULL;
         kept->users++;
         return kept;
     }
     bool way_is_clear = !kept || drop_if_idle(kept);
-    way_is_clear &= revoke_others(extent, grant->remote_write, grant->party);
-    struct registration *fresh = way_is_clear && !refused(extent, grant) ? malloc(sizeof *fresh) : NULL;
+    way_is_clear &= revoke_others(area, grant->remote_write, grant->party);
+    struct registration *fresh = way_is_clear && !refused(area, grant) ? malloc(sizeof *fresh) : NULL;
     if (!fresh)
         return NULL;
     *fresh = (struct registration){
-        .extent = extent, .grant = *grant, .allocation = allocation, .users = 1, .epoch = process_epoch()};
+        .area = area, .grant = *grant, .allocation = allocation, .users = 1, .epoch = process_epoch()};
     DL_APPEND(registrations, fresh);
-    return extent->registration = fresh;
+    return area->registration = fresh;
 }
 
-static void note_refusal(struct extent *extent, const struct grant *grant, enum reason reason)
+static void note_refusal(struct area *area, const struct grant *grant, enum reason reason)
 {
     micros until = clock_now() + REGISTRATION_RETRY;
-    if (extent->refused_until[grant->remote_write] < until)
-        extent->refused_until[grant->remote_write] = until;
+    if (area->refused_until[grant->remote_write] < until)
+        area->refused_until[grant->remote_write] = until;
     if (reason == REASON_MEMLOCK) {
-        over_limit.size = extent->size;
+        over_limit.size = area->size;
         over_limit.until = until;
     }
     log_message(LOG_INFO, "the program's buffer of %zu bytes could not be registered (%s), so it will be copied",
-                extent->size, reason_text(reason)->name);
+                area->size, reason_text(reason)->name);
 }
 
-struct registration *registration_take(struct extent *extent, uint64_t allocation, const struct grant *grant,
+struct registration *registration_take(struct area *area, uint64_t allocation, const struct grant *grant,
                                        wrap_function wrap, void *context)
 {
     lock_take(LOCK_BUFFERS);
-    struct registration *registration = claim(extent, allocation, grant);
+    struct registration *registration = claim(area, allocation, grant);
     bool settled = !registration || registration->region;
     lock_drop(LOCK_BUFFERS);
     if (settled)
@@ -129,7 +128,7 @@ struct registration *registration_take(struct extent *extent, uint64_t allocatio
     if (reason == REASON_NONE) {
         registration->region = region;
     } else {
-        note_refusal(extent, grant, reason);
+        note_refusal(area, grant, reason);
         drop(registration);
         registration = NULL;
     }
@@ -146,27 +145,27 @@ void registration_give(struct registration *registration)
 {
     lock_take(LOCK_BUFFERS);
     registration->users--;
-    if (registration->extent->refused_until[registration->grant.remote_write] == NEVER)
+    if (registration->area->refused_until[registration->grant.remote_write] == NEVER)
         drop_if_idle(registration);
     lock_drop(LOCK_BUFFERS);
 }
 
-void extent_revoke_others(struct extent *extent, bool remote_write, uint64_t party)
+void area_revoke_others(struct area *area, bool remote_write, uint64_t party)
 {
     lock_take(LOCK_BUFFERS);
-    revoke_others(extent, remote_write, party);
+    revoke_others(area, remote_write, party);
     lock_drop(LOCK_BUFFERS);
 }
 
-void extent_refuse(struct extent *extent)
+void area_refuse(struct area *area)
 {
     lock_take(LOCK_BUFFERS);
-    extent->refused_until[false] = extent->refused_until[true] = NEVER;
+    area->refused_until[false] = area->refused_until[true] = NEVER;
     lock_drop(LOCK_BUFFERS);
 }
 
-void extent_clear(struct extent *extent)
+void area_clear(struct area *area)
 {
-    if (extent->registration)
-        drop(extent->registration);
+    if (area->registration)
+        drop(area->registration);
 }

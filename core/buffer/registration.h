@@ -10,7 +10,7 @@
 struct registration;
 
 // What one named buffer keeps between transfers. Guarded by LOCK_BUFFERS.
-struct extent {
+struct area {
     char *data;
     size_t size;
     struct registration *registration;
@@ -22,15 +22,15 @@ typedef enum reason (*wrap_function)(void *context, const struct grant *grant, s
 
 // The kept registration, or a new one. `allocation` changes when other memory comes to lie at the same address.
 // NULL if it cannot be registered, or while another transfer has some of these bytes under another grant.
-struct registration *registration_take(struct extent *extent, uint64_t allocation, const struct grant *grant,
+struct registration *registration_take(struct area *area, uint64_t allocation, const struct grant *grant,
                                        wrap_function wrap, void *context);
 // NULL unless it serves this grant.
 struct region *registration_region(const struct registration *registration, const struct grant *grant);
 void registration_give(struct registration *registration);
 
 // Revokes the idle keys over any of these bytes that serve another direction or party.
-void extent_revoke_others(struct extent *extent, bool remote_write, uint64_t party);
+void area_revoke_others(struct area *area, bool remote_write, uint64_t party);
 // Offers no registration from now on; the present one goes with its last transfer.
-void extent_refuse(struct extent *extent);
-// For an extent that no transfer uses any more. The caller holds LOCK_BUFFERS.
-void extent_clear(struct extent *extent);
+void area_refuse(struct area *area);
+// For an area that no transfer uses any more. The caller holds LOCK_BUFFERS.
+void area_clear(struct area *area);

@@ -91,8 +91,8 @@ char *memory_new(enum memory_type type, size_t size)
 {
     CUdeviceptr address = 0;
     void *bytes = NULL;
-    if (type == HOST && !(bytes = malloc(size)))
-        err(2, "malloc");
+    if (type == HOST && posix_memalign(&bytes, sysconf(_SC_PAGESIZE), size) != 0)
+        errx(2, "out of memory");
     else if (type == PINNED)
         CU(cuMemHostAlloc, &bytes, size, 0);
     else if (type == DEVICE)
