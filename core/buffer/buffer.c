@@ -48,6 +48,7 @@ struct buffer *buffer_name(void *data, size_t size)
     struct bytes key = {data, size};
     struct buffer *buffer = NULL;
     lock_take(LOCK_BUFFERS);
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it loses track of a struct read as bytes
     HASH_FIND(hh, buffers, &key, sizeof key, buffer);
     if (!buffer)
         buffer = add_buffer(key);

@@ -47,7 +47,7 @@ static void round_trip(char *data)
 {
     static uint64_t seed;
     pattern_fill(model, SIZE, ++seed, 0);
-    uint64_t crc;
+    uint64_t crc = 0;
     struct buffer_use *use = begin(data, SIZE);
     assert_works(use, buffer_write(use, 0, model, SIZE) && buffer_crc(use, CRC_64NVME, 0, SIZE, &crc) &&
                           buffer_read(use, 0, seen, SIZE));

@@ -12,10 +12,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const char *this_call;
 static pid_t initialised_in;
 
-void rule(bool kept, const char *text)
+void rule_broken(const char *text)
 {
-    if (kept)
-        return;
     fprintf(stderr, "libcuda stand-in: %s: %s\n", this_call, text);
     abort();
 }

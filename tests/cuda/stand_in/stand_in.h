@@ -16,7 +16,8 @@ enum { DEVICE_COUNT = 2 };
 CUresult call_begin(const char *name);
 void call_end(const CUresult *unused);
 // A caller that breaks a rule is ended on the spot, so that no fallback can hide it.
-void rule(bool kept, const char *text);
+#define rule(kept, text) ((kept) ? (void)0 : rule_broken(text))
+_Noreturn void rule_broken(const char *text);
 // Zeroed.
 void *allocate(size_t size);
 
