@@ -130,8 +130,8 @@ class Drawer:
         if self.chance(15) and multi:
             words.update(pause_every=self.pick(50_000, 300_000), pause_by=self.pick("return", "return", "call"))
         if self.chance(22):
-            actions = ["abort", "abort", "swap", *(["remove", "cleanup"] if multi else [])]
-            actions += ["cleanup-multi"] if multi and alone else []
+            actions = ["abort", "abort", "swap", *(["remove"] * 2 if multi else [])]
+            actions += ["cleanup", "cleanup-multi"] * 2 if multi and alone and "share" not in words else []
             words.update(midway=self.pick(*actions), at=self.pick(0, self.dice.randrange(length - 20_000)))
         elif self.chance(4) and words.get("headers_to", "callback") in ("callback", "write") and words["op"] == "get":
             words.update(midway="abort-header", at=self.dice.randrange(4))

@@ -208,7 +208,12 @@ static void mark_abandoned(struct job *job)
 
 static void abandon(struct driver *driver, struct job *job)
 {
-    if (is(job->spec.midway, "cleanup-multi")) {
+    if (is(job->spec.midway, "cleanup")) {
+        curl_easy_cleanup(job->easy);
+        job->easy = NULL;
+    }
+    // After either, since libcurl 7.88 would reuse the half-read connection of a handle that was never removed.
+    if (is(job->spec.midway, "cleanup") || is(job->spec.midway, "cleanup-multi")) {
         driver_close(driver);
         for (size_t i = 0; i < driver->count; i++)
             mark_abandoned(driver->jobs[i]);
@@ -216,12 +221,7 @@ static void abandon(struct driver *driver, struct job *job)
     }
     if (is(job->spec.midway, "duplicate"))
         job->duplicate = curl_easy_duphandle(job->easy);
-    if (is(job->spec.midway, "cleanup")) {
-        curl_easy_cleanup(job->easy);
-        job->easy = NULL;
-    } else {
-        remove_job(driver, job);
-    }
+    remove_job(driver, job);
     mark_abandoned(job);
 }
 

@@ -104,7 +104,8 @@ static void set_callbacks(struct job *job, bool used)
     SET_IF_ANY(CURLOPT_READFUNCTION, spec_uploads(spec) && !job->source ? on_read : NULL);
     SET_IF_ANY(CURLOPT_SEEKFUNCTION, is(spec->seek, "none") ? NULL : on_seek);
     SET_IF_ANY(CURLOPT_XFERINFOFUNCTION, is(spec->progress, "xferinfo") ? on_xferinfo : NULL);
-    SET_IF_ANY(CURLOPT_PROGRESSFUNCTION, is(spec->progress, "doubles") ? on_progress : NULL);
+    if (is(spec->progress, "doubles"))
+        SET(CURLOPT_PROGRESSFUNCTION, on_progress);
     if (used || !is(spec->progress, "none"))
         SET(CURLOPT_NOPROGRESS, (long)is(spec->progress, "none"));
     SET_IF_ANY(CURLOPT_DEBUGFUNCTION, spec->debug ? on_debug : NULL);
@@ -165,6 +166,9 @@ void options_set_all(struct job *job, bool used)
 
 void options_set_for_repeat(struct job *job, const struct spec *before)
 {
+    // libcurl 7.88 leaves CURLOPT_AWS_SIGV4 out of a duplicate.
+    if (is(job->spec.handle, "duplicate") && curl_version_info(CURLVERSION_NOW)->version_num < 0x080000)
+        set_identity(job, false);
     if (job->spec.timeout_ms != before->timeout_ms)
         SET(CURLOPT_TIMEOUT_MS, job->spec.timeout_ms);
     if (job->spec.range != before->range)

@@ -55,6 +55,12 @@ static void daemonise(void)
     MUST(setsid() > 0 && chdir("/") == 0);
 }
 
+static void forget_handle(struct session *session)
+{
+    job_free(session->last);
+    session->last = NULL;
+}
+
 static void claim_low_descriptors(const char *path)
 {
     int file = open(path, O_RDWR);
@@ -94,6 +100,8 @@ void process_step(struct session *session, const char *step)
         process_shell(argument);
     else if (is(name, "daemonise"))
         daemonise();
+    else if (is(name, "forget"))
+        forget_handle(session);
     else if (is(name, "claim"))
         claim_low_descriptors(argument);
     else if (is(name, "exec"))

@@ -1,6 +1,7 @@
 // What programs do to their process between and during transfers. A script's steps are:
 //   @shell COMMAND      run a command, without any preload
 //   @daemonise          fork; the parent exits and the child goes on with the handles
+//   @forget             clean the last handle up, and with it the connections that it keeps
 //   @claim FILE         open FILE as descriptors 3 to 9
 //   @exec COMMAND       replace the process with a shell that runs COMMAND
 //   @fail-exec          try to execute a program that does not exist
