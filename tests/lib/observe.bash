@@ -13,7 +13,7 @@ need_new_libcurl() {
     [[ -e $NEW_LIBCURL/libcurl.so.4 ]] || skip "no libcurl 8: scripts/setup conda-tools installs it"
 }
 
-# with_libcurl openssl|gnutls|new COMMAND...
+# with_libcurl openssl|gnutls|new COMMAND...: chooses the libcurl of the programs that run under on_libcurl.
 with_libcurl() {
     local folder=$BATS_FILE_TMPDIR/libcurl-$1
     if [[ $1 == new ]]; then
@@ -22,7 +22,11 @@ with_libcurl() {
         mkdir "$folder"
         ln -s "$(cc -print-file-name=libcurl-gnutls.so.4)" "$folder/libcurl.so.4"
     fi
-    LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$folder "${@:2}"
+    libcurl_folder=$folder "${@:2}"
+}
+
+on_libcurl() {
+    LD_LIBRARY_PATH=$LD_LIBRARY_PATH${libcurl_folder:+:$libcurl_folder} "$@"
 }
 
 # lines LINE...: with brace expansion, a table of transfers.
@@ -49,7 +53,7 @@ transcribe() {
     lab_faults "${@:2}"
     lab_reset
     rm -f "$BATS_TEST_TMPDIR/report"
-    S3SHUNT_REPORT=$BATS_TEST_TMPDIR/report "${prefix[@]}" observer "$BATS_TEST_TMPDIR/script" \
+    S3SHUNT_REPORT=$BATS_TEST_TMPDIR/report on_libcurl "${prefix[@]}" observer "$BATS_TEST_TMPDIR/script" \
         >"$transcript" 2>"$transcript.log" || status=$?
     ((status != 0)) || [[ $(tail -n 1 "$transcript") != 'done' ]] || grep -q BROKEN "$transcript" || return 0
     echo "the $1 run ended with status $status"

@@ -36,8 +36,10 @@ static void set_url(struct job *job, bool used)
     SET_IF_ANY(CURLOPT_PROXY, spec->proxy);
     SET_IF_ANY(CURLOPT_HTTPPROXYTUNNEL, spec->tunnel);
     const char *authorities = getenv("CURL_CA_BUNDLE");
-    if (authorities)
+    if (authorities) {
         SET(CURLOPT_CAINFO, authorities);
+        SET(CURLOPT_CAPATH, NULL);
+    }
 }
 
 static void set_identity(struct job *job, bool used)

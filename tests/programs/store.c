@@ -52,8 +52,8 @@ static struct reply ask(const struct spec *errand, const char *method, const cha
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, body);
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, headers);
     curl_easy_setopt(easy, CURLOPT_NOBODY, (long)is(method, "HEAD"));
-    if (getenv("CURL_CA_BUNDLE"))
-        curl_easy_setopt(easy, CURLOPT_CAINFO, getenv("CURL_CA_BUNDLE"));
+    curl_easy_setopt(easy, CURLOPT_CAINFO, getenv("CURL_CA_BUNDLE"));
+    curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     if (text || spec_uploads(errand)) {
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)(text ? strlen(text) : request.body_length));
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, text ? text : request.body);

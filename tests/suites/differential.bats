@@ -39,13 +39,13 @@ whatever_the_server_does() {
 
 @test "random handles on libcurl 8, with tokens accepted, declined and ignored" {
     need_new_libcurl
-    [[ $(with_libcurl new "$PROGRAMS/observe" --version) == libcurl/8.* ]]
+    [[ $(with_libcurl new on_libcurl "$PROGRAMS/observe" --version) == libcurl/8.* ]]
     draw 2 --new-libcurl | take_script
     with_libcurl new whatever_the_server_does
 }
 
 @test "random handles on libcurl 7.88 with GnuTLS, over https marked cleartext" {
-    [[ $(with_libcurl gnutls "$PROGRAMS/observe" --version) == *GnuTLS* ]]
+    [[ $(with_libcurl gnutls on_libcurl "$PROGRAMS/observe" --version) == *GnuTLS* ]]
     lab_start --tls
     export S3SHUNT_ENDPOINTS="$AWS_ENDPOINT_URL;cleartext"
     DIFFERENTIAL_COUNT=${DIFFERENTIAL_COUNT:-100} draw 3 | LIBCURLS=gnutls alike 60
