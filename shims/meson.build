@@ -14,3 +14,6 @@ expat_archive = custom_target(input: expat.get_variable('libdir') / 'libexpat.a'
                                         '--redefine-sym', 'arc4random_buf=expat_random', '@INPUT@', '@OUTPUT@'])
 core_deps += declare_dependency(dependencies: expat.partial_dependency(compile_args: true), link_with: expat_archive,
                                 link_args: '-Wl,--exclude-libs,libexpat-private.a')
+
+core_sources += files('libcrypto.c')
+core_deps += dependency('libcrypto').partial_dependency(compile_args: true, includes: true)

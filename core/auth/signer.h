@@ -15,9 +15,12 @@ struct signed_request {
 struct signer;
 
 // Reads the request's Authorization header, finds the secret and recomputes the signature.
-enum reason signer_open(const struct signed_request *original, struct signer **signer);
-// Sets x-amz-date to now and adds Authorization. Signs Host, every x-amz-* header, and whichever others the program
-// signed, except Content-Length. The payload hash is the request's x-amz-content-sha256.
+// It may load libcrypto, so hold no process-wide lock. A request that a server would refuse for its date or for an
+// unsigned x-amz-* header gets REASON_SIGNATURE.
+enum reason signer_open(const struct signed_request *request, struct signer **signer);
+// Sets x-amz-date to now, by the program's clock, and sets Authorization. Signs Host, x-rdma-info, every x-amz-*
+// header, and whichever others the program signed, except Content-Length. The payload hash is the request's
+// x-amz-content-sha256, or that of no bytes. One thread at a time may use a signer.
 bool signer_sign(struct signer *signer, struct signed_request *request);
 const char *signer_key_id(const struct signer *signer);
 // Wipes the key. Takes NULL.
