@@ -98,7 +98,7 @@ static void destroy(struct region *region)
 static struct region *remove_idle(struct region *region)
 {
     if (region) {
-        DL_DELETE(pool.idle, region);
+        DL_DELETE(pool.idle, region); // NOLINT(clang-analyzer-core.NullDereference): it is on the list
         pool.idle_bytes -= (int64_t)region->size;
     }
     return region;

@@ -38,6 +38,9 @@ static void exercise(void *argument)
     run->injected = counters().injected_failures > 0;
     assert_eventually(get_once(run->transport) == 1);
     assert_true(counters().live_regions <= 2); // that buffer's, and one whose revocation was failed
+    // What a device would not destroy is left alone on purpose.
+    if (!counters().injected_failures)
+        assert_no_leaks();
 }
 
 static void fail_each_call(enum transport transport)

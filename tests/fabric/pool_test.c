@@ -200,9 +200,10 @@ static void serves_many_threads_within_the_setting(void **state)
         pthread_join(threads[i], NULL);
     assert_true(holds_only(memory, sizeof memory, 's'));
     region_unwrap(shared);
-    take(4 * MIB, grant); // so nothing is still charged
+    pool_give(take(4 * MIB, grant)); // so nothing is still charged
     assert_int_equal(counters().live_regions, 1);
     assert_int_equal(counters().peak_bytes, 4 * MIB);
+    assert_no_leaks();
 }
 
 int main(int argc, char **argv)

@@ -3,13 +3,11 @@
 #include "tests/fabric/world.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #define RC TRANSPORT_RC
 enum { FIRST_RAIL = 1, SECOND_RAIL = 17, NOBODY = 65534 };
@@ -27,13 +25,15 @@ static void write_file(const char *path, const char *text)
     close(file);
 }
 
-static void set_first_link(char *state)
+// Returns how many lines it printed.
+static int run(const char *command)
 {
-    pid_t child;
-    int status;
-    assert_int_equal(
-        posix_spawnp(&child, "ip", NULL, NULL, (char *[]){"ip", "link", "set", "rail0", state, NULL}, environ), 0);
-    assert_true(waitpid(child, &status, 0) == child && status == 0);
+    FILE *output = popen(command, "r"); // NOLINT(cert-env33-c): the commands are constants
+    int lines = 0;
+    for (char line[512]; fgets(line, sizeof line, output);)
+        lines++;
+    assert_int_equal(pclose(output), 0);
+    return lines;
 }
 
 static void open_listener(void)
@@ -85,20 +85,10 @@ static void server_reads_what_was_written_after_pinning(void **state)
     assert_true(server_reads(&ticket, 'r'));
 }
 
-static int count_kernel_regions(void)
-{
-    FILE *listing = popen("rdma resource show mr", "r"); // NOLINT(cert-env33-c): a constant command
-    int count = 0;
-    for (char line[512]; fgets(line, sizeof line, listing);)
-        count++;
-    assert_int_equal(pclose(listing), 0);
-    return count;
-}
-
 static void child_leaves_nothing_pinned(void **state)
 {
     check_forked_child(get_grant(RC));
-    assert_eventually(count_kernel_regions() == 0);
+    assert_eventually(run("rdma resource show mr") == 0);
 }
 
 static void shrinks_to_the_memlock_limit(void **state)
@@ -129,14 +119,32 @@ static void stays_within_an_outer_cgroup(void **state)
     assert_in_range(taken, 16 * MIB, 32 * MIB);
 }
 
-static void fails_over_and_comes_back(void **state)
+static void follows_a_gid_to_another_index(void **state)
+{
+    setenv("S3SHUNT_DEVICES", "rxe0", 1);
+    assert_int_equal(get_once(RC), FIRST_RAIL);
+    struct ticket stale = open_all(take(MIB, get_grant(RC)));
+    run("ip address del 192.0.2.1/28 dev rail0");
+    assert_false(server_writes(&stale, 'x'));
+    ticket_close(&stale, TICKET_FAILED);
+    struct ticket ipv6 = open_all(take(MIB, get_grant(RC)));
+    assert_true(ipv6.gid[0] == 0xfd && server_writes(&ipv6, '6'));
+
+    run("ip address add fd00:0:0:9::9/64 dev rail0 nodad && sleep 0.3 && ip address add 192.0.2.1/28 dev rail0");
+    struct port_description port;
+    assert_eventually(fabric_describe(NULL, &port, 1) == 1 && strcmp(port.gid, "192.0.2.1") == 0);
+    struct ticket ipv4 = open_all(take(MIB, get_grant(RC)));
+    assert_true(ipv4.gid[12] == 192 && server_writes(&ipv4, '4'));
+}
+
+// This comes last, since rxe's connection manager does not recover from a link that was down.
+static void fails_over_when_a_link_goes_down(void **state)
 {
     assert_int_equal(get_once(RC), FIRST_RAIL);
-    set_first_link("down");
+    run("ip link set rail0 down");
     assert_int_equal(get_once(RC), -FIRST_RAIL);
-    assert_int_equal(get_once(RC), SECOND_RAIL);
-    set_first_link("up");
-    assert_eventually(get_once(RC) == FIRST_RAIL);
+    for (int i = 0; i < 3; i++)
+        assert_int_equal(get_once(RC), SECOND_RAIL);
 }
 
 int main(int argc, char **argv)
@@ -152,7 +160,8 @@ int main(int argc, char **argv)
         cmocka_unit_test_setup(child_leaves_nothing_pinned, aim_at_first_rail),
         cmocka_unit_test_setup(shrinks_to_the_memlock_limit, aim_at_first_rail),
         cmocka_unit_test_setup(stays_within_an_outer_cgroup, aim_at_first_rail),
-        cmocka_unit_test_setup(fails_over_and_comes_back, aim_at_first_rail),
+        cmocka_unit_test_setup(follows_a_gid_to_another_index, aim_at_first_rail),
+        cmocka_unit_test_setup(fails_over_when_a_link_goes_down, aim_at_first_rail),
     };
     return run_apart(tests, COUNT(tests), argc > 1 ? argv[1] : NULL);
 }

@@ -92,7 +92,9 @@ int run_apart(const struct CMUnitTest *tests, size_t count, const char *only)
         pid_t child = fork();
         if (child == 0) {
             const struct CMUnitTest one[] = {tests[i]};
-            exit(cmocka_run_group_tests(one, NULL, NULL));
+            int failed = cmocka_run_group_tests(one, NULL, NULL);
+            fflush(NULL);
+            _exit(failed); // most tests keep their buffers; the others call assert_no_leaks
         }
         bool passed = ends_well(child);
         if (!softnic_end() || !passed) {
@@ -187,6 +189,13 @@ int get_once(enum transport transport)
     }
     pool_give(region);
     return where;
+}
+
+int __lsan_do_recoverable_leak_check(void) __attribute__((weak));
+
+void assert_no_leaks(void)
+{
+    assert_false(__lsan_do_recoverable_leak_check && __lsan_do_recoverable_leak_check());
 }
 
 bool has_thread(const char *name)

@@ -57,6 +57,8 @@ int get_once(enum transport transport);
     for (micros deadline = clock_now() + 60 * SECOND; !(condition); usleep(10000)) \
     assert_true(clock_now() < deadline)
 
+// Checks only under the address sanitizer.
+void assert_no_leaks(void);
 bool has_thread(const char *name);
 // A child that is forked while `grant` is in use gets its own buffer, which this process fills as the server.
 void check_forked_child(struct grant grant);
