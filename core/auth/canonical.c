@@ -25,7 +25,7 @@ bool canonical_names_include(const char *names, const char *name)
 {
     for (;; names++) {
         const char *rest = name;
-        for (; *rest && lower(*rest) == *names; rest++)
+        for (; *rest && *rest != ';' && lower(*rest) == *names; rest++)
             names++;
         if (!*rest && (*names == ';' || !*names))
             return true;
@@ -165,7 +165,7 @@ bool canonical_request(const struct signed_request *request, struct canonical_fo
         const struct header *header = &request->headers->items[i];
         if (!header->value || !covers(header->name, program_names))
             continue;
-        if (count == COUNT(covered))
+        if (count == COUNT(covered) || strchr(header->name, ';'))
             return false;
         covered[count++] = header;
     }

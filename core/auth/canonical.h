@@ -15,7 +15,7 @@ struct canonical_form {
 bool canonical_names_include(const char *names, const char *name);
 
 // Appends the canonical request, which covers the headers that `covers` picks, and appends their list to `names`.
-// False without memory, or past the limits above.
+// False without memory, past the limits above, or for a name that the list could not tell from two.
 bool canonical_request(const struct signed_request *request, struct canonical_form form,
                        bool (*covers)(const char *name, const char *program_names), const char *program_names,
                        struct text *canonical, struct text *names);

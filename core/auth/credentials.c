@@ -223,10 +223,10 @@ static void search_file(enum file_id file, struct wanted wanted, struct credenti
 {
     struct text path = {0};
     struct parsed_file fresh = {0};
-    bool usable = locate(file, &path) && is_usable(path.data, &fresh.status, file);
+    bool usable = locate(file, &path) && is_usable(text_string(&path), &fresh.status, file);
     if (!usable || !pick_if_current(file, &fresh.status, wanted, found)) {
         if (usable)
-            parse_file(path.data, &fresh);
+            parse_file(text_string(&path), &fresh);
         pick(&fresh.keys, wanted, found);
         lock_take(LOCK_CREDENTIALS);
         credentials_free(&parsed_files[file].keys);
@@ -242,7 +242,7 @@ void credentials_find(const char *key_id, struct credentials *found)
     int saved = errno;
     search_environment(key_id, found);
     for (enum file_id file = 0; file < FILE_COUNT; file++)
-        search_file(file, (struct wanted){.key_id = key_id}, found);
+        search_file(file, (struct wanted){.key_id = key_id, .profile = ""}, found);
     errno = saved;
 }
 

@@ -9,6 +9,8 @@
 #include <string.h>
 #include <strings.h>
 
+#define NO_BREAK_SPACE "\xc2\xa0" // comes along with keys that are copied from a web page
+
 enum field { FIELD_KEY_ID, FIELD_SECRET, FIELD_TOKEN, FIELD_COUNT };
 enum { LONGEST_PROFILE = 256 };
 
@@ -43,6 +45,9 @@ static void add_pair(struct parser *parser, const char *token)
 
 static void end_profile(struct parser *parser)
 {
+    if (!parser->fields[FIELD_KEY_ID] != !parser->fields[FIELD_SECRET])
+        log_message(LOG_WARNING, "%s: [%s] is ignored: its %s is missing, empty or misspelt", parser->path,
+                    parser->profile, parser->fields[FIELD_KEY_ID] ? "aws_secret_access_key" : "aws_access_key_id");
     add_pair(parser, parser->fields[FIELD_TOKEN]);
     for (int field = 0; field < FIELD_COUNT; field++)
         wipe(&parser->fields[field]);
@@ -63,15 +68,13 @@ static void begin_profile(struct parser *parser, const char *header)
     *(char *)mempcpy(parser->profile, name, length < LONGEST_PROFILE ? length : LONGEST_PROFILE) = '\0';
 }
 
-// Sets the line's length, without its indentation and its end.
+// Sets the line's length, without its end.
 static const char *next_line(struct parser *parser, size_t *length)
 {
     static const char byte_order_mark[3] = "\xef\xbb\xbf"; // on any line, as files get concatenated
     const char *start = parser->next, *end = parser->end;
     if ((size_t)(end - start) >= sizeof byte_order_mark && memcmp(start, byte_order_mark, sizeof byte_order_mark) == 0)
         start += sizeof byte_order_mark;
-    while (start < end && (*start == ' ' || *start == '\t'))
-        start++;
     const char *at = start;
     while (at < end && *at != '\n' && *at != '\r')
         at++;
@@ -96,8 +99,11 @@ static char *read_line(char *buffer, int size, void *context)
     }
     *(char *)mempcpy(buffer, line, length) = '\0';
     parser->dirty = length;
-    if (buffer[0] == '[')
-        begin_profile(parser, buffer);
+    for (char *at = buffer; (at = strstr(at, NO_BREAK_SPACE));)
+        memset(at, ' ', strlen(NO_BREAK_SPACE));
+    const char *first = buffer + strspn(buffer, " \t");
+    if (*first == '[')
+        begin_profile(parser, first);
     return buffer;
 }
 

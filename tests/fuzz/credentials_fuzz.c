@@ -9,7 +9,8 @@
 static void check(const char *value, size_t longest, const uint8_t *data, size_t size)
 {
     size_t length = strlen(value);
-    assert(length > 0 && length <= longest && !strpbrk(value, "\r\n") && memmem(data, size, value, length));
+    assert(length > 0 && length <= longest && !strpbrk(value, "\r\n"));
+    assert(memmem(data, size, value, strcspn(value, " "))); // a space may have been a no-break space
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

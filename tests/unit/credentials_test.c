@@ -61,7 +61,7 @@ static void add_setting(struct text *file, const char *name, const char *value, 
 {
     const char *quote = ONE_OF("", "", "\"", "'");
     text_format(file, "%s%s%s%s%s%s%s%s", ONE_OF("", "  ", "\t"), name, ONE_OF("=", " = ", "\t=\t", ": "), quote, value,
-                quote, ONE_OF("", "  ", " # note", " ; note"), end);
+                quote, ONE_OF("", "  ", "\xc2\xa0", " # note", " ; note"), end);
     text_format(file, "%s%s", ONE_OF("", "# aws_access_key_id = OLD", "  ; note", "s3 =\n  addressing_style = path"),
                 end);
 }

@@ -162,6 +162,9 @@ static void what_a_server_would_refuse_is_not_reproduced(void **state)
     assert_int_equal(open_signed("GET\n/b/k\n\nhost:h:9000\nrange:bytes=0-1\nx-amz-date:" EXAMPLE_TIMESTAMP
                                  "\n\nhost;range;x-amz-date\n" EMPTY_HASH),
                      REASON_SIGNATURE);
+    headers_add(&headers, "x-amz-date;x-amz-z", "two names in one");
+    assert_int_equal(open_signed("GET\n/b/k\n" PLAIN), REASON_SIGNATURE);
+    headers_remove(&headers, "x-amz-date;*");
     headers_add(&headers, "x-amz-acl", "public-read");
     assert_int_equal(open_signed("GET\n/b/k\n" PLAIN), REASON_SIGNATURE);
 }
