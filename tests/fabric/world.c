@@ -59,6 +59,22 @@ void knob(const char *name, const char *value)
     fclose(file);
 }
 
+static int count_threads(const char *text_in_stat)
+{
+    glob_t found;
+    assert_int_equal(glob("/proc/self/task/*/stat", 0, NULL, &found), 0);
+    int count = 0;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        char line[64];
+        FILE *file = fopen(found.gl_pathv[i], "r");
+        count += file && fgets(line, sizeof line, file) && strstr(line, text_in_stat);
+        if (file)
+            fclose(file);
+    }
+    globfree(&found);
+    return count;
+}
+
 static bool ends_well(pid_t child)
 {
     int status;
@@ -67,6 +83,8 @@ static bool ends_well(pid_t child)
 
 static pid_t start_child(void (*body)(void *), void *argument)
 {
+    // The address sanitizer's allocator stays locked in the child if another thread was in it.
+    assert_eventually(count_threads(") R ") == 1);
     fflush(NULL);
     pid_t child = fork();
     if (child == 0) {
@@ -200,18 +218,7 @@ void assert_no_leaks(void)
 
 bool has_thread(const char *name)
 {
-    glob_t found;
-    assert_int_equal(glob("/proc/self/task/*/comm", 0, NULL, &found), 0);
-    bool has = false;
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        char line[32];
-        FILE *file = fopen(found.gl_pathv[i], "r");
-        has |= file && fgets(line, sizeof line, file) && strncmp(line, name, strlen(name)) == 0;
-        if (file)
-            fclose(file);
-    }
-    globfree(&found);
-    return has;
+    return count_threads(name) > 0;
 }
 
 struct inheritance {
