@@ -24,12 +24,13 @@ sanitize() {
     sanitized=$build
     export LAB_PRELOAD=$build/preload/libs3shunt.so
     LAB_SANITIZER=$(ldd "$LAB_PRELOAD" | awk '/lib[at]san/ { print $3 }')
-    export TSAN_OPTIONS=halt_on_error=1 UBSAN_OPTIONS=halt_on_error=1
+    export LAB_SANITIZER TSAN_OPTIONS=halt_on_error=1 UBSAN_OPTIONS=halt_on_error=1
 }
 
 # The runtime must be first among the preloads of the sanitized program, and of no other.
 run_sanitized() {
-    LD_PRELOAD='' timeout 200 setarch -R env LD_PRELOAD="${LD_PRELOAD:-}" "$sanitized/tests/programs/observe" "$@"
+    local preload=${LD_PRELOAD:-}
+    LD_PRELOAD='' timeout 200 setarch -R env LD_PRELOAD="$preload" "$sanitized/tests/programs/observe" "$@"
 }
 
 within_memory() {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Requests that the program signs, hashes or frames itself. MinIO judges the signatures and checksums.
-# shellcheck disable=SC2016 # the scripts' steps expand their own variables
+# shellcheck disable=SC2016,SC2030,SC2031 # steps expand their own variables, and each test has its own environment
 
 load ../lib/lab
 load ../lib/observe
@@ -84,7 +84,7 @@ add_key() {
     lines 'op=put size=300k sign=program payload=chunked checksum='{crc32,crc64nvme}' size_by='{none,large}' header=content-encoding:~gzip,aws-chunked' \
         'op=part size=300k sign=program payload=chunked checksum=crc64nvme size_by=none read_step=1000' | alike 99
     saw '^stored: the new object' 5
-    saw '^stored: .*Content-Encoding: gzip.*crc(32|64nvme): ' 4
+    saw '^stored: .*Content-Encoding: gzip.*Crc(32|64nvme): ' 4
 }
 
 @test "a body that does not match the program's hash, checksum, trailer or MD5 is still refused" {
