@@ -145,7 +145,7 @@ add_key() {
     lab_start
     add_key brief brief-secret brief-token
     local expire='curl~-qsS~-XPUT~-dexpire~$AWS_ENDPOINT_URL/_lab/faults'
-    lines "size=8m range=0-8388607 access=brief secret=brief-secret token=brief-token delay_us=10000 midway=shell at=7m shell=$expire" |
+    lines "size=8m range=0-8388607 access=brief secret=brief-secret token=brief-token delay_us=2000 midway=shell at=5m shell=$expire" |
         LIBCURLS=openssl alike any
     all_succeeded
 }
