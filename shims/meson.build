@@ -17,3 +17,4 @@ core_deps += declare_dependency(dependencies: expat.partial_dependency(compile_a
 
 core_sources += files('libcrypto.c')
 core_deps += dependency('libcrypto').partial_dependency(compile_args: true, includes: true)
+libcurl_shim = files('libcurl.c')

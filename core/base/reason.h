@@ -53,6 +53,8 @@
     X(FAILED, "rdma-failed", "The RDMA transfer failed or timed out.", "Run s3shunt doctor on the URL.")              \
     X(UNDELIVERED, "undelivered", "The server reported success for bytes that did not arrive.",                       \
       "Check that the MTU is the same on both ends of the fabric.")                                                   \
+    X(CHECKSUM, "checksum", "The payload did not match the program's own checksum.",                                  \
+      "Find out why the program's checksum is wrong.")                                                                \
     X(NO_VERSION, "no-version", "The object has no strong ETag or version id to bind several ranges to.",             \
       "Turn versioning on for the bucket.")                                                                           \
     X(REPLACED, "replaced", "The object was replaced during the download.", "Turn versioning on for the bucket.")     \

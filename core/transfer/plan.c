@@ -1,0 +1,49 @@
+#include "core/transfer/plan.h"
+
+#include <sys/param.h>
+
+// About what one core can copy out of a window, and what HTTP moves, in bytes per microsecond.
+enum { RDMA_RATE = 8000, HTTP_RATE = 2500 };
+enum { LEAST_DEPTH = 2, DEPTH_WHEN_UNKNOWN = 3 };
+#define PAGE (4 * KIB)
+#define CACHED_WINDOW (4 * MIB)
+#define ALWAYS_PAYS (32 * MIB)
+#define PREFERRED_PART (8 * MIB)
+
+struct pace plan_pace(micros round_trip, size_t largest_window)
+{
+    uint64_t in_flight = (uint64_t)MIN(round_trip, SECOND) * RDMA_RATE;
+    size_t window = in_flight > 4 * CACHED_WINDOW ? largest_window : MIN(largest_window, CACHED_WINDOW);
+    return (struct pace){window, round_trip ? (unsigned)MAX(in_flight / window + 1, LEAST_DEPTH) : DEPTH_WHEN_UNKNOWN};
+}
+
+size_t plan_window(uint64_t remaining, size_t window)
+{
+    if (remaining <= window)
+        return remaining;
+    return remaining < 2 * (uint64_t)window ? MIN(roundup(remaining / 2, PAGE), window) : window;
+}
+
+uint64_t plan_likely_size(uint64_t last, uint64_t before_last, uint64_t min_size)
+{
+    uint64_t smaller = before_last ? MIN(last, before_last) : last;
+    if (smaller == 0 || smaller < min_size)
+        return 0;
+    // Guessing too high wastes a request and a key, and guessing too low only a wait.
+    return !before_last || last == before_last ? last : MAX(smaller / 2, min_size);
+}
+
+bool plan_takeover_pays(uint64_t length, micros wait)
+{
+    return length >= ALWAYS_PAYS || length / HTTP_RATE >= (uint64_t)wait;
+}
+
+uint64_t plan_least_part(uint64_t length)
+{
+    return MAX(SMALLEST_PART, roundup(howmany(length, MOST_PARTS), MIB));
+}
+
+uint64_t plan_part(uint64_t length)
+{
+    return MAX(PREFERRED_PART, plan_least_part(length));
+}

@@ -1,0 +1,28 @@
+// The arithmetic of cutting a payload into requests.
+#pragma once
+
+#include "core/base/process.h"
+
+#include <stddef.h>
+
+enum { MOST_PARTS = 10000 };
+#define SMALLEST_PART (5 * MIB)
+
+struct pace {
+    size_t window;
+    unsigned depth;
+};
+
+// Keeps as few bytes in flight as hide the server's delay, so that they stay in cache. 0 is an unknown round trip.
+struct pace plan_pace(micros round_trip, size_t largest_window);
+// The next window's length. It leaves no sliver at the end.
+size_t plan_window(uint64_t remaining, size_t window);
+
+// The size that a bucket's next object probably has at least, from the last two; 0 if it is probably small.
+uint64_t plan_likely_size(uint64_t last, uint64_t before_last, uint64_t min_size);
+// Whether leaving a response under way gains more than one more wait for the server costs.
+bool plan_takeover_pays(uint64_t length, micros wait);
+
+// The least part size that S3's limits allow, and the one to prefer.
+uint64_t plan_least_part(uint64_t length);
+uint64_t plan_part(uint64_t length);
