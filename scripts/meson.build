@@ -1,3 +1,4 @@
+install_headers('../preload/s3shunt.h')
 install_data('entrypoint', 'drop', rename: ['s3shunt-entrypoint', 's3shunt-drop'], install_dir: get_option('bindir'),
              install_mode: 'rwxr-xr-x')
 install_data('completion.bash', rename: 's3shunt', install_dir: get_option('datadir') / 'bash-completion/completions')

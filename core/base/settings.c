@@ -225,29 +225,3 @@ const struct settings *settings_get(void)
     errno = saved_errno;
     return &process_reading.settings;
 }
-
-static bool lists_host(const struct endpoint_setting *endpoint, const char *host, size_t length)
-{
-    if (length < endpoint->host_length)
-        return false;
-    size_t start = length - endpoint->host_length;
-    if (strncasecmp(host + start, endpoint->host, endpoint->host_length) != 0)
-        return false;
-    bool is_address = endpoint->host[strspn(endpoint->host, "0123456789.")] == '\0' || endpoint->host[0] == '[';
-    return start == 0 || (start > 1 && host[start - 1] == '.' && !is_address);
-}
-
-const struct endpoint_setting *settings_find_endpoint(const struct settings *settings, bool https, const char *host,
-                                                      size_t host_length, uint16_t port)
-{
-    const struct endpoint_setting *nearest = NULL;
-    for (size_t index = 0; index < settings->endpoint_count; index++) {
-        const struct endpoint_setting *endpoint = &settings->endpoints[index];
-        bool same_scheme = endpoint->scheme != (https ? SCHEME_HTTP : SCHEME_HTTPS);
-        bool same_port = port == (endpoint->port ? endpoint->port : https ? 443 : 80);
-        if (same_scheme && same_port && lists_host(endpoint, host, host_length) &&
-            (!nearest || endpoint->host_length > nearest->host_length))
-            nearest = endpoint;
-    }
-    return nearest;
-}

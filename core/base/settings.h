@@ -44,6 +44,3 @@ struct settings {
 
 const struct settings *settings_get(void);
 const char *dialect_name(enum dialect_id dialect);
-// The endpoint that lists this host, or else its nearest parent domain; NULL if none. `port` is never 0.
-const struct endpoint_setting *settings_find_endpoint(const struct settings *settings, bool https, const char *host,
-                                                      size_t host_length, uint16_t port);

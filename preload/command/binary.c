@@ -108,7 +108,10 @@ static void find_deep_module(const Elf_Data *constants, struct binary *binary)
 static void read_constants(const struct reading *reading)
 {
     static const char libcurl_message[] = "A libcurl function was given a bad argument";
+    static const char own_message[] = "this is s3shunt, which holds every sign that it looks for";
     const Elf_Data *data = reading->constants;
+    if (memmem(data->d_buf, data->d_size, own_message, sizeof own_message))
+        return;
     reading->binary->holds_libcurl = memmem(data->d_buf, data->d_size, libcurl_message, sizeof libcurl_message);
     note_sign(reading->binary, IN_CONSTANTS, data->d_buf, data->d_size);
     if (reading->binds_deeply)

@@ -86,7 +86,7 @@ static bool spawn_into(const char *const *argv, int output, pid_t *child)
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    bool started = posix_spawn(child, argv[0], &actions, &attributes, (char *const *)argv, environ) == 0;
+    bool started = posix_spawnp(child, argv[0], &actions, &attributes, (char *const *)argv, environ) == 0;
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return started;

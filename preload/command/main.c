@@ -31,8 +31,11 @@ static const struct {
     const char *name;
     int (*main)(int argc, char **argv);
 } commands[] = {
-    {"run", run_main},     {"report", report_main}, {"manual", manual_main},   {"help", help_main},
-    {"--help", help_main}, {"-h", help_main},       {"version", version_main}, {"--version", version_main},
+    {"run", run_main},           {"doctor", doctor_main},
+    {"report", report_main},     {"manual", manual_main},
+    {"help", help_main},         {"--help", help_main},
+    {"-h", help_main},           {"version", version_main},
+    {"--version", version_main}, {"doctor-transfer", transfer_main},
 };
 
 int main(int argc, char **argv)

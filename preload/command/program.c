@@ -50,6 +50,11 @@ static const char *python_stack(const char *script)
     return NULL;
 }
 
+static bool is_named_python(const char *path)
+{
+    return strncmp(basename(path), "python", strlen("python")) == 0;
+}
+
 static const char *interpreter_of(char *script)
 {
     if (strncmp(script, "#!", 2) != 0)
@@ -116,15 +121,19 @@ bool program_examine(char *const *argv, struct program *program)
             break;
         program->is_script = true;
         read_head(program->path, head);
-        script_stack = script_stack ? script_stack : python_stack(head);
+        const char *stack = python_stack(head);
         name = interpreter_of(head);
+        if (name && is_named_python(name))
+            script_stack = stack;
     }
-    if (program->binary.is_python && !program->is_script && argv[1]) {
+    // pyenv and its like put a shell script in the interpreter's place.
+    program->is_python = program->is_script ? is_named_python(argv[0]) : program->binary.is_python;
+    if (program->is_python && argv[1]) {
         read_head(argv[1], head);
         script_stack = python_stack(head);
     }
     judge_loading(program);
     if (!program->obstacle[0])
-        judge_stack(program, program->binary.is_python ? script_stack : NULL);
+        judge_stack(program, script_stack);
     return true;
 }

@@ -6,6 +6,7 @@
 struct program {
     char path[PATH_MAX]; // the ELF file that runs: for a script, its interpreter
     bool is_script;
+    bool is_python; // the interpreter itself, not a script for it
     struct binary binary;
     bool preload_harms; // it would not start, or the loader would complain
     char obstacle[200]; // "" if none is known; otherwise it continues "NAME ..."

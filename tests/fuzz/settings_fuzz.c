@@ -16,10 +16,7 @@ static void check(const struct settings_reading *reading)
     assert(settings->min_size >= 1 && settings->depth >= 1 && settings->window >= 1 && settings->chunk >= 1);
     for (size_t index = 0; index < settings->endpoint_count; index++) {
         const struct endpoint_setting *endpoint = &settings->endpoints[index];
-        bool https = endpoint->scheme == SCHEME_HTTPS;
-        uint16_t port = endpoint->port ? endpoint->port : https ? 443 : 80;
         assert(endpoint->host_length > 0 && endpoint->host_length == strlen(endpoint->host));
-        assert(settings_find_endpoint(settings, https, endpoint->host, endpoint->host_length, port));
     }
 }
 

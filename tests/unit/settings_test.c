@@ -11,6 +11,7 @@
 #include "core/base/process.h"
 #include "core/base/settings_reading.h"
 #include "core/base/text.h"
+#include "core/s3/target.h"
 
 static struct settings_reading reading;
 
@@ -137,13 +138,14 @@ static void the_nearest_name_is_suggested(void **state __attribute__((unused)))
 
 static long matched(bool https, const char *host, uint16_t port)
 {
-    const struct endpoint_setting *found = settings_find_endpoint(&reading.settings, https, host, strlen(host), port);
-    return found ? found - reading.endpoints : -1;
+    const struct endpoint_setting *found =
+        endpoint_find(&(struct url){.https = https, .host = {host, strlen(host)}, .port = port});
+    return found ? found - settings_get()->endpoints : -1;
 }
 
 static void only_listed_hosts_match(void **state __attribute__((unused)))
 {
-    READ("S3SHUNT_ENDPOINTS=s3.test, http://10.0.0.1:9000, https://eu.s3.test:443, [::1]:9000");
+    setenv("S3SHUNT_ENDPOINTS", "s3.test, http://10.0.0.1:9000, https://eu.s3.test:443, [::1]:9000", true);
     assert_int_equal(matched(false, "S3.test", 80), 0);
     assert_int_equal(matched(true, "bucket.s3.test", 443), 0);
     assert_int_equal(matched(true, "bucket.eu.s3.test", 443), 2);
