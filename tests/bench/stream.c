@@ -1,8 +1,6 @@
 #include "tests/bench/stream.h"
 
-#if __has_include("preload/s3shunt.h")
 #include "preload/s3shunt.h"
-#endif
 #include "tests/programs/digest.h"
 #include "tests/programs/must.h"
 
@@ -123,12 +121,10 @@ void stream_open(struct stream *stream, const struct job *job, uint64_t object_n
     }
     if (job->ca_file)
         SET(stream, CURLOPT_CAINFO, job->ca_file);
-#ifdef S3SHUNT_OPT_BUFFER
     if (job->own_buffer) {
         struct s3shunt_buffer buffer = {.data = data, .size = job->size};
         SET(stream, S3SHUNT_OPT_BUFFER, &buffer);
     }
-#endif
     if (!job->program_signs)
         let_libcurl_sign(stream);
 }

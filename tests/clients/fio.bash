@@ -11,10 +11,6 @@ sample() {
     echo "$1" >"$2"
 }
 
-size_object() {
-    "$here/client" curl "$@"
-}
-
 # run_fio MIB KEY OPTION...
 run_fio() {
     local https=off
@@ -27,10 +23,10 @@ run_fio() {
 
 upload() {
     run_fio "$(<"$1")" "$2" --rw=write --do_verify=0
-    size_object upload "$1" "$2"
+    "$here/client" curl upload "$1" "$2.size"
 }
 
 download() {
-    size_object download "$1" "$2"
+    "$here/client" curl download "$1.size" "$2"
     run_fio "$(<"$2")" "$1" --rw=read
 }
