@@ -87,6 +87,8 @@ def set_up_and_build(sections: list[str]) -> None:
     groups = ["build", "lab", "test", "bench", "unpack-nginx"]
     if any(name.startswith(("clients", "s5cmd")) for name in sections):
         groups += ["clients", "conda-tools", "conda-clients"]
+    if "crc" in sections:
+        groups.append("conda-bench")
     subprocess.run([str(ROOT / "scripts/setup"), *groups], check=True)
     subprocess.run([ROOT / "scripts/lab", "--", "true"], check=True)
 

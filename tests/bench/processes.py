@@ -155,5 +155,8 @@ def load_time(bench: Bench) -> None:
 
 
 def crc(_: Bench) -> None:
-    """The speed of each CRC routine."""
-    print("\n" + output_of([need(PROGRAMS / "crc_bench")]), end="", flush=True)
+    """CRC64NVME beside ISA-L's and aws-checksums'."""
+    libraries = CACHE / "conda-bench/lib"
+    if not libraries.is_dir():
+        raise Unavailable("those libraries come from conda-forge, by micromamba or conda")
+    print("\n" + output_of([PROGRAMS / "crc_bench", libraries]), end="", flush=True)

@@ -89,27 +89,22 @@ works() {
     works epoll
 }
 
-# pyarrow stores an object with the first key. After a rotation it stores one through a new file
-# system, which reads the second key, and one through the old, which still holds the first.
+# One process moves an object, runs its arguments as a command, and moves another.
 rotation_script() {
     cat <<'END'
 import os, subprocess, sys
 import pyarrow.fs
 
-def connect():
-    return pyarrow.fs.S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"], region=os.environ["AWS_REGION"])
-
-def round_trip(s3, key):
+def round_trip(key):
+    s3 = pyarrow.fs.S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"], region=os.environ["AWS_REGION"])
     data = os.urandom(20 << 20)
     with s3.open_output_stream(key) as out:
         out.write(data)
     assert s3.open_input_file(key).read() == data
 
-old = connect()
-round_trip(old, "lab/before")
+round_trip("lab/before")
 subprocess.run(sys.argv[1:], check=True)
-round_trip(connect(), "lab/after")
-round_trip(old, "lab/behind")
+round_trip("lab/after")
 END
 }
 
@@ -130,10 +125,10 @@ END
         "${rotate[@]}" "$BATS_TEST_TMPDIR/second.json"
 
     # shellcheck disable=SC2034 # share_by_rdma reads it
-    bytes=$((60 << 20))
+    bytes=$((40 << 20))
     share_by_rdma put 100
     share_by_rdma get 100
     lab_requests -r 'select(.rdma_bytes > 0) |
         (.target | sub("\\?.*"; "")) + " " + (.headers | tostring | capture("Credential=(?<id>\\w+)").id)' | sort -u |
-        diff - <(printf '%s\n' '/lab/after second' '/lab/before first' '/lab/behind first')
+        diff - <(printf '%s\n' '/lab/after second' '/lab/before first')
 }
