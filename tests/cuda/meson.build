@@ -15,3 +15,8 @@ foreach name : ['memory', 'registration']
                   dependencies: [core, memories, dependency('cmocka')]),
        env: {'LD_LIBRARY_PATH': meson.current_build_dir()}, depends: cuda_stand_in)
 endforeach
+
+foreach name : ['own_buffer', 'staging_bench']
+  executable(name, name + '.c', 'request.c', c_args: '-Wno-unused-parameter',
+             dependencies: [memories, dependency('libcurl'), dependency('threads')])
+endforeach
