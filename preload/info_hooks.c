@@ -88,6 +88,13 @@ static const char *effective_url(const struct job *job)
     return text_string(url);
 }
 
+static const char *scheme(const struct job *job)
+{
+    if (job->handle->curl->version < 0x080900)
+        return job->target.url.https ? "HTTPS" : "HTTP";
+    return job->target.url.https ? "https" : "http";
+}
+
 static bool answer_head(const struct job *job, CURLINFO info, void *into)
 {
     const struct shunt *shunt = job->shunt;
@@ -104,7 +111,12 @@ static bool answer_head(const struct job *job, CURLINFO info, void *into)
     case CURLINFO_CONTENT_LENGTH_UPLOAD_T:
         if (!job->target.upload && shunt->witness)
             return false;
-        return put_number(info, into, job->target.upload ? job->length : -1, 1);
+        return put_number(info, into, job->target.upload ? job->length : 0, 1);
+    case CURLINFO_FILETIME:
+    case CURLINFO_FILETIME_T:
+        return !headers_get(&seen, "last-modified") && put_number(info, into, -1, 1);
+    case CURLINFO_SCHEME:
+        return !shunt->witness && job->is_s3 && put_string(into, scheme(job));
     case CURLINFO_CONTENT_TYPE:
         return put_string(into, headers_get(&seen, "content-type"));
     case CURLINFO_EFFECTIVE_URL:
@@ -121,6 +133,14 @@ static bool is_about_the_handle(CURLINFO info)
     return info == CURLINFO_PRIVATE || info == CURLINFO_COOKIELIST || info == CURLINFO_RTSP_SERVER_CSEQ;
 }
 
+// Before any leg has answered, the program's handle would still tell of its previous transfer.
+static CURL *witness_of(struct shunt *shunt)
+{
+    if (!shunt->witness && !shunt->blank)
+        shunt->blank = shunt->job->handle->curl->easy_init();
+    return shunt->witness ? shunt->witness : shunt->blank;
+}
+
 HOOK CURLcode curl_easy_getinfo(CURL *easy, CURLINFO info, ...)
 {
     va_list arguments;
@@ -130,12 +150,12 @@ HOOK CURLcode curl_easy_getinfo(CURL *easy, CURLINFO info, ...)
     const struct handle *handle = handle_find(easy);
     if (!handle)
         return CALLERS_LIBCURL->easy_getinfo(easy, info, into);
-    const struct shunt *shunt = into ? answering(handle) : NULL;
+    struct shunt *shunt = into ? answering(handle) : NULL;
     if (shunt &&
         (answer_progress(handle->job, info, into) || (shunt->has_own_head && answer_head(handle->job, info, into))))
         return CURLE_OK;
-    bool ask_witness = shunt && shunt->witness && !is_about_the_handle(info);
-    CURLcode result = handle->curl->easy_getinfo(ask_witness ? shunt->witness : easy, info, into);
+    CURL *witness = shunt && shunt->has_own_head && !is_about_the_handle(info) ? witness_of(shunt) : NULL;
+    CURLcode result = handle->curl->easy_getinfo(witness ? witness : easy, info, into);
     if (info == CURLINFO_RTSP_SERVER_CSEQ && result == CURLE_OK && into && *(long *)into == HANDLE_MARK)
         *(long *)into = 0;
     return result;

@@ -372,6 +372,8 @@ void job_free(struct job *job)
     if (shunt) {
         if (shunt->witness)
             job->handle->curl->easy_cleanup(shunt->witness);
+        if (shunt->blank)
+            job->handle->curl->easy_cleanup(shunt->blank);
         response_free(&shunt->response);
         text_free(&shunt->effective_url);
         free(shunt);

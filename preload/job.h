@@ -44,6 +44,7 @@ struct shunt {
     bool answers;      // we have run the transfer, or the rest of it
     bool has_own_head; // libcurl's handle never saw the response
     CURL *witness;     // the leg that did
+    CURL *blank;       // one that has run nothing, to stand in for it until then
     struct response response;
     size_t head_lines_given, body_given, head_size, request_size;
     bool line_is_half_given, head_is_given, continues;

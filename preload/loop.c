@@ -158,6 +158,19 @@ void loop_fall_silent(struct loop *loop)
     loop->announce = NULL;
 }
 
+// An old libcurl closes the socket of a handle that is cut short before it says so, which event libraries do not
+// survive.
+void loop_cut_short(struct loop *loop, CURL *easy)
+{
+    for (unsigned i = 0; i < loop->socket_count; i++)
+        announce(loop, i, CURL_POLL_REMOVE);
+    loop->curl->multi_remove_handle(loop->multi, easy);
+    for (unsigned i = 0; i < loop->socket_count; i++) {
+        short events = loop->sockets[i].events;
+        announce(loop, i, (events & POLLIN ? CURL_POLL_IN : 0) | (events & POLLOUT ? CURL_POLL_OUT : 0));
+    }
+}
+
 void loop_give(struct loop *loop)
 {
     loop_fall_silent(loop);

@@ -35,6 +35,8 @@ struct loop {
 struct loop *loop_take(const struct libcurl *curl, uint64_t route);
 // Its legs must all have been removed.
 void loop_give(struct loop *loop);
+// Removes a leg that has not ended.
+void loop_cut_short(struct loop *loop, CURL *easy);
 // Withdraws every socket from the listener, and tells it of no more.
 void loop_fall_silent(struct loop *loop);
 

@@ -209,6 +209,11 @@ static enum flow give_head_line(struct job *job, const struct text *line)
         job_fail(job, CURLE_OUT_OF_MEMORY, "s3shunt: out of memory");
         return FLOW_STOP;
     }
+    // libcurl knows the length by the time that it gives the blank line.
+    uint64_t length;
+    bool is_last = shunt->head_lines_given == (shunt->continues ? 2 : 0) + shunt->response.headers.count + 1;
+    if (is_last && number_parse(headers_get(&shunt->response.headers, "content-length"), &length))
+        shunt->receive_total = (int64_t)length;
     enum flow flow = FLOW_GO;
     if (options->head_in_body && !shunt->line_is_half_given)
         flow = judge_write(job, options_write(options, line->data, line->length), line->length, false);
@@ -235,9 +240,6 @@ static enum flow give_head(struct job *job)
     text_free(&line);
     if (flow != FLOW_GO)
         return flow;
-    uint64_t length;
-    if (number_parse(headers_get(&shunt->response.headers, "content-length"), &length))
-        shunt->receive_total = (int64_t)length;
     shunt->head_is_given = true;
     if (shunt->response.status < 400 || !job->handle->options.fails_on_error)
         return FLOW_GO;

@@ -12,8 +12,8 @@ enum { HEAD_BUFFER = 16 << 10, PAYLOAD_BUFFER = 256 << 10 };
 struct wire {
     struct shunt *shunt;
     CURL *easy;
-    struct leg *leg; // NULL while it is spare
-    bool running;
+    struct leg *leg;     // NULL while it is spare
+    bool running, ended; // ended: libcurl is done with it
     micros started, deadline;
     uint64_t supplied;
     struct text lines;
@@ -197,6 +197,7 @@ bool wire_start(struct driver *driver, struct leg *leg)
     leg->wire = wire;
     wire->leg = leg;
     wire->running = true;
+    wire->ended = false;
     wire->supplied = 0;
     wire->started = clock_now();
     wire->deadline = leg->timeout ? wire->started + leg->timeout : NEVER;
@@ -208,7 +209,10 @@ static void stop(struct wire *wire)
     if (!wire->running)
         return;
     wire->running = false;
-    libcurl_of(wire)->multi_remove_handle(wire->shunt->loop->multi, wire->easy);
+    if (wire->ended)
+        libcurl_of(wire)->multi_remove_handle(wire->shunt->loop->multi, wire->easy);
+    else
+        loop_cut_short(wire->shunt->loop, wire->easy);
 }
 
 static void finish(struct wire *wire, CURLcode result)
@@ -287,8 +291,10 @@ bool wires_collect(struct shunt *shunt, micros now)
     for (CURLMsg *message; (message = shunt->loop->curl->multi_info_read(shunt->loop->multi, &left)); any = true) {
         struct wire *wire;
         DL_SEARCH_SCALAR(shunt->wires, wire, easy, message->easy_handle);
-        if (wire)
-            finish(wire, message->data.result);
+        if (!wire)
+            continue;
+        wire->ended = true;
+        finish(wire, message->data.result);
     }
     return expire(shunt, now) || any;
 }
