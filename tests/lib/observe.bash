@@ -9,6 +9,11 @@ use_small_windows() {
     export S3SHUNT_MIN_SIZE=64k S3SHUNT_WINDOW=256k
 }
 
+# Whether a download of unknown size is worth taking over depends on how fast the server answered. This takes each over.
+take_over_always() {
+    export S3SHUNT_MODE=require
+}
+
 need_new_libcurl() {
     [[ -e $NEW_LIBCURL/libcurl.so.4 ]] || skip "no libcurl 8: scripts/setup conda-tools installs it"
 }

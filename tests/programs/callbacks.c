@@ -138,7 +138,7 @@ size_t on_read(char *data, size_t size, size_t count, void *door)
     EXPECT(job, !spec_posts_fields(&job->spec), "the read callback was called beside POSTFIELDS");
     EXPECT(job, size == 1 && count > 0, "the read callback got no room");
     if (!seen->asked_for_body)
-        record_answers(job, "first read");
+        record_request(job);
     seen->asked_for_body = true;
     long length = MIN((long)count, (long)job->request.body_length - seen->sent);
     if (job->spec.read_step)

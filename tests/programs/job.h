@@ -30,10 +30,10 @@ struct seen {
 
     EVP_MD_CTX *digest;
     long received, sent, next_pause;
-    long header_lines, header_bytes, pauses, rewinds, debug_calls, progress_calls;
+    long header_lines, interim_lines, pauses, rewinds, debug_calls, progress_calls;
     char error_body[512]; // the start of the body of a response that is no success
     struct progress progress;
-    bool in_headers, wrong_bytes, asked_for_body;
+    bool in_headers, in_interim, wrong_bytes, asked_for_body;
     bool reached; // the body got to spec.at
     bool paused, swapped, aborted, added, finished, abandoned;
     CURLcode result;
@@ -84,6 +84,8 @@ bool job_awaits_driver(const struct job *job);
 // record.c
 void record_header(struct job *job, const char *data, size_t length);
 void record_body(struct job *job, const char *data, size_t length);
+// Checks what getinfo says of the request itself.
+void record_request(struct job *job);
 void record_answers(struct job *job, const char *moment);
 void record_outcome(struct job *job);
 long job_status(const struct job *job);

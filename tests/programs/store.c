@@ -30,6 +30,8 @@ static struct spec errand_for(const struct spec *spec)
     errand.bucket = spec->bucket;
     errand.key = spec->key;
     errand.sign = "presigned";
+    errand.name = "localhost";
+    errand.route = "connect-to";
     return errand;
 }
 
@@ -47,6 +49,7 @@ static struct reply ask(const struct spec *errand, const char *method, const cha
     MUST(body && headers && easy);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_URL, request.url);
+    curl_easy_setopt(easy, CURLOPT_CONNECT_TO, request.route);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, request.headers);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, body);

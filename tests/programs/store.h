@@ -1,4 +1,4 @@
-// The tests' own requests to the store. They are presigned, so they stay on HTTP under the preload too.
+// The tests' own requests to the store. They name a host that is no configured endpoint, so the preload ignores them.
 #pragma once
 
 #include "tests/programs/spec.h"

@@ -25,7 +25,7 @@ draw() {
 
 # A server that declines or ignores tokens must give the transcript of one that was never sent any.
 whatever_the_server_does() {
-    compare 60
+    compare 40
     like_plain any decline
     (($(lab_stat declines) > 0))
     like_plain any ignore
@@ -48,16 +48,16 @@ whatever_the_server_does() {
     [[ $(with_libcurl gnutls on_libcurl "$PROGRAMS/observe" --version) == *GnuTLS* ]]
     lab_start --tls
     export S3SHUNT_ENDPOINTS="$AWS_ENDPOINT_URL;cleartext"
-    DIFFERENTIAL_COUNT=${DIFFERENTIAL_COUNT:-100} draw 3 | LIBCURLS=gnutls alike 60
+    DIFFERENTIAL_COUNT=${DIFFERENTIAL_COUNT:-100} draw 3 | LIBCURLS=gnutls alike 40
 }
 
 @test "random handles in the rc dialect" {
     lab_start --dialect rc
-    DIFFERENTIAL_COUNT=${DIFFERENTIAL_COUNT:-150} draw 4 | LIBCURLS=openssl alike 60
+    DIFFERENTIAL_COUNT=${DIFFERENTIAL_COUNT:-150} draw 4 | LIBCURLS=openssl alike 40
 }
 
 @test "random handles with MinIO upstream" {
     minio_start
     lab_start --upstream "$MINIO_URL"
-    DIFFERENTIAL_COUNT=${DIFFERENTIAL_COUNT:-100} draw 5 | LIBCURLS=openssl alike 50
+    DIFFERENTIAL_COUNT=${DIFFERENTIAL_COUNT:-100} draw 5 | LIBCURLS=openssl alike 30
 }

@@ -24,6 +24,7 @@ start_proxy() {
     lines "Listen 127.0.0.1" "Port $port" "LogLevel Info" >"$BATS_TEST_TMPDIR/proxy.conf"
     tinyproxy -d -c "$BATS_TEST_TMPDIR/proxy.conf" &>"$BATS_TEST_TMPDIR/proxy.log" 3>&- &
     proxy_pid=$! proxy=http://127.0.0.1:$port
+    unset no_proxy NO_PROXY
     for _ in {1..100}; do
         ! grep -q 'Accepting connections' "$BATS_TEST_TMPDIR/proxy.log" || return 0
         sleep 0.05
@@ -47,7 +48,7 @@ start_proxy() {
 }
 
 @test "a download of unknown size goes by RDMA when it is large, and costs no second request when it is small" {
-    lines 'size=16m driver='{easy,poll} | alike 80
+    lines 'size=32m driver='{easy,poll} | alike 99
     lines 'size=10k driver='{easy,poll} | alike none
     (($(lab_stat requests) == 2))
 }
@@ -64,8 +65,9 @@ start_proxy() {
 }
 
 @test "every spelling of a range and a URL" {
+    take_over_always
     lines 'size=4m range='{100-4000000,100-,-4000000}' range_by='{header,unsigned-header,option}' url_by='{string,curlu} \
-        'size=4m range=100- range_by=resume sign='{curl,program} | alike 80
+        'size=4m range=100- range_by=resume sign='{curl,program} | alike 99
     all_succeeded
 }
 
@@ -100,7 +102,7 @@ start_proxy() {
 @test "missing and shared callbacks get the real response and never a decline's" {
     local script=('size=1m range=0-999999 headers_to='{nowhere,write,body} 'size=1m write_to=file headers_to=file'
         'op='{put,part}' size=1m headers_to='{nowhere,write,body} 'op=part size=1m write_to=stdout headers_to=nowhere')
-    lines "${script[@]}" | alike 70
+    lines "${script[@]}" | S3SHUNT_MODE=require alike 99
     for line in "${script[@]}"; do
         lines "$line" | LIBCURLS=openssl alike any decline
         all_succeeded
@@ -136,30 +138,43 @@ start_proxy() {
     lines 'size=1m range=0-999999 decode=1' | alike 99
 }
 
-@test "a proxy still carries every request, plainly or through a tunnel" {
+@test "a proxy still carries every request" {
     start_proxy
-    unset no_proxy NO_PROXY
-    lines "size=1m range=0-999999 proxy=$proxy tunnel="{0,1} "op=put size=1m expect=0 proxy=$proxy tunnel="{0,1} | alike any
+    lines {'size=1m range=0-999999','op=put size=1m expect=0'}" proxy=$proxy" | alike 99
     all_succeeded
     saw '^< Via: .*tinyproxy' 2
-    saw 'HTTP_CONNECTCODE=200' 2
+}
+
+# The proxy's own reply is not compared: like a program that reuses a tunnel, one under the preload is not shown it.
+@test "a tunnel through a proxy still carries every request" {
+    start_proxy
+    lines {'size=1m range=0-999999','op=put size=1m'}" proxy=$proxy tunnel=1" | take_script
+    transcribe shunted
+    all_succeeded
+    rdma_share 99
+    # The test's own three connections go straight to the gateway, as does the one that asks for this count.
+    (($(grep -c 'Request .*: CONNECT ' "$BATS_TEST_TMPDIR/proxy.log") >= $(lab_stat connections) - 4))
 }
 
 @test "RESOLVE, CONNECT_TO and virtual hosts carry over" {
-    local name=s3.test:${AWS_ENDPOINT_URL##*:}
+    local route name=s3.test:${AWS_ENDPOINT_URL##*:}
     export S3SHUNT_ENDPOINTS=$name
-    lines {'size=1m range=0-999999','op=put size=1m'}" name=$name route="{resolve,connect-to}' style='{path,virtual}' sign='{curl,program} |
-        alike 99
-    all_succeeded
+    for route in resolve connect-to; do
+        lines {'size=1m range=0-999999','op=put size=1m'}" name=$name route=$route style="{path,virtual}' sign='{curl,program} |
+            alike 99
+        all_succeeded
+    done
 }
 
 @test "a pause holds in both directions, by return value and by call, and no chunk passes 16 KiB" {
+    take_over_always
     lines {'size=2m range=0-1999999','size=4m','op=put size=1m'}' pause_every=100000 pause_by='{return,call}' buffer=512k driver='{poll,epoll} \
-        {'size=1m range=0-999999','op=put size=1m'}' pause_every=900000 progress=xferinfo' | alike 70
+        {'size=1m range=0-999999','op=put size=1m'}' pause_every=900000 progress=xferinfo' | alike 99
     saw '^paused: yes$' 14
 }
 
 @test "an abort from any callback ends the transfer with its own code, and stores nothing" {
+    take_over_always
     lines 'size=2m '{,range=0-1999999}' midway=abort at='{0,1500000} 'size=2m '{,range=0-1999999}' midway=abort-header at='{0,2} \
         'size=16m '{,range=0-15999999}' midway=abort-progress progress=xferinfo at=500000' \
         'op='{put,part}' size=1m before=old midway=abort at='{0,1000000} \
@@ -186,8 +201,9 @@ start_proxy() {
 }
 
 @test "a seek duplicates the running handle, and the write pointer may change in mid-transfer" {
+    take_over_always
     lines 'size=4m driver=select midway=duplicate at=2000000' 'handle=duplicate range=1000000- range_by=resume midway=nothing' \
-        'size=4m driver=select midway=swap at=2000000' 'size=4m range=0-3999999 midway=swap at=1' | alike 60
+        'size=4m driver=select midway=swap at=2000000' 'size=4m range=0-3999999 midway=swap at=1' | alike 99
     saw '^result: abandoned$' 1
     saw '^received: 3194304 ' 1
 }
@@ -206,14 +222,14 @@ start_proxy() {
     saw '^result: 28$' 2
 }
 
-@test "a low-speed limit does not trip while the payload moves out of band, but does when nothing moves" {
+@test "a low-speed limit does not trip while the payload moves out of band, but still does over HTTP" {
     lines 'size=8m range=0-8388607 low_speed_s=1 driver=poll with_next=1' 'op=put size=8m low_speed_s=1 driver=poll' | take_script
     transcribe plain
     echo 90000 >"$SOFTNIC_DIR/pace"
     S3SHUNT_WINDOW=8m run like_plain 99
     rm "$SOFTNIC_DIR/pace"
     ((status == 0))
-    lines 'size=1m range=0-999999 low_speed_s=1' | LIBCURLS=openssl alike any stall=15000,on=all
+    lines 'size=1m range=0-999999 low_speed_s=1' | LIBCURLS=openssl alike any decline stall=15000,on=plain
     saw '^result: 28$'
 }
 

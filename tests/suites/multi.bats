@@ -7,6 +7,7 @@ load ../lib/observe
 setup_file() {
     lab_start
     use_small_windows
+    take_over_always
 }
 
 teardown_file() {
@@ -20,7 +21,7 @@ teardown() {
 
 # together WORDS: a mixed load on one multi handle.
 together() {
-    lines {'size=2m range=1-2000000 copies=3',size=8m,size=100,'op=put size=1m copies=3'}" with_next=1 $1" "op=part size=1m $1"
+    lines {'size=2m range=1-2000000 copies=3',size=3m,size=100,'op=put size=1m copies=3'}" with_next=1 $1" "op=part size=1m $1"
 }
 
 @test "libcurl's calls to its own functions from curl_easy_perform do not start a second transfer" {
@@ -32,28 +33,28 @@ together() {
 @test "poll, wait, select and epoll each drive many transfers at once" {
     for driver in poll wait select epoll; do
         together "driver=$driver"
-    done | alike 80
+    done | alike 99
     all_succeeded
 }
 
 @test "waitfds, the notify callback and get_offt know only the program's handles" {
     need_new_libcurl
-    { together driver=waitfds && together driver=notify; } | LIBCURLS=new alike 80
+    { together driver=waitfds && together driver=notify; } | LIBCURLS=new alike 99
     all_succeeded
 }
 
 @test "a program that never reads its messages judges by the status" {
-    together 'driver=poll messages=0' | alike 80
+    together 'driver=poll messages=0' | alike 99
     all_succeeded
 }
 
 @test "a limit of one connection holds no transfer up" {
-    { together 'driver=poll connections=1' && together 'driver=epoll connections=1'; } | alike 50
+    { together 'driver=poll connections=1' && together 'driver=epoll connections=1'; } | alike 99
     all_succeeded
 }
 
 @test "removal and cleanup in mid-transfer store nothing and leave the other transfers alone" {
-    lines {'size=2m range=0-1999999',size=8m,'op=put size=1m before=old'}' at=600000 midway='{remove,cleanup,cleanup-multi}' driver='{poll,epoll} \
+    lines {'size=2m range=0-1999999',size=3m,'op=put size=1m before=old'}' at=600000 midway='{remove,cleanup,cleanup-multi}' driver='{poll,epoll} \
         'size=2m range=0-1999999 driver=epoll midway=remove at=600000 with_next=1' 'size=4m range=0-3999999 driver=epoll' | alike 99
     saw '^result: abandoned$' 19
     saw '^stored: the old object' 6
@@ -69,7 +70,7 @@ together() {
 }
 
 @test "a program on curl_multi_socket_action and epoll moves 128 MiB each way with MinIO upstream" {
-    unset S3SHUNT_MIN_SIZE S3SHUNT_WINDOW
+    unset S3SHUNT_MIN_SIZE S3SHUNT_WINDOW S3SHUNT_MODE
     minio_start
     lab_start --upstream "$MINIO_URL"
     lines {op=put,'op=get before=kept'}' key=large size=128m sign=program driver=epoll' | LIBCURLS=openssl alike 90

@@ -94,7 +94,8 @@ add_key() {
 }
 
 @test "a download still gets the checksum header that it asks for" {
-    lines 'size=4m seed=3 checksum=crc32c sign=program header=x-amz-checksum-mode:~ENABLED driver='{easy,poll,easy} | alike 70
+    lines 'size=4m seed=3 checksum=crc32c sign=program header=x-amz-checksum-mode:~ENABLED driver='{easy,poll,easy} |
+        S3SHUNT_MODE=require alike 99
     saw '^< [Xx]-[Aa]mz-[Cc]hecksum-[Cc]rc32c: ' 3
 }
 
