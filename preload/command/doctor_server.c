@@ -24,7 +24,6 @@
 struct search {
     struct trial best; // the success, or else the failure that tells most
     bool as_configured;
-    bool refused; // a dialect's token was turned down, and not merely overlooked
 };
 
 static bool interrupted(void)
@@ -56,9 +55,6 @@ static struct search search_dialects(struct endpoint_setting endpoint, const cha
         if (trial.by_rdma || (tells_more && trial.reason != search.best.reason))
             search.best = trial;
     }
-    enum reason reason = search.best.reason;
-    search.refused = !search.best.by_rdma && (reason == REASON_DECLINED || reason == REASON_UNPROVED ||
-                                              reason == REASON_FAILED || reason == REASON_RESPONSE);
     return search;
 }
 
@@ -159,15 +155,17 @@ static void check_whole_upload(const struct subject *subject, const char *url, e
 {
     struct endpoint_setting endpoint = subject->endpoint;
     endpoint.dialect = dialect;
-    endpoint.trusted = true;
-    if (!subject->endpoint.trusted) {
-        OWNED char *remedy = remedy_listing("If it takes PutObject by RDMA, list", endpoint, dialect);
-        finding_reason(REASON_UNPROVED, "server", remedy, "%s", reason_text(REASON_UNPROVED)->cause);
-        return;
-    }
     struct search search = {.as_configured = true};
     trial_run(&endpoint, "PUT", url, TRIAL_SIZE, &search.best);
-    tell_search(subject, &search, "a whole upload", TRIAL_SIZE);
+    endpoint.trusted = true;
+    OWNED char *remedy = remedy_listing("If it takes PutObject by RDMA, list", endpoint, dialect);
+    if (search.best.by_rdma)
+        tell_search(subject, &search, "a whole upload", TRIAL_SIZE);
+    else if (search.best.reason == REASON_UNPROVED)
+        finding_reason(REASON_UNPROVED, "server", remedy, "%s", reason_text(REASON_UNPROVED)->cause);
+    else
+        finding_reason(search.best.reason, "server", "See the server's log, and check the MTU on both ends.",
+                       "an upload stayed on HTTP, though downloads work");
     if (strcmp(search.best.version, first_version) != 0 && *search.best.version)
         remove_own(url, "versionId=", search.best.version);
 }
@@ -230,7 +228,7 @@ static void check_bucket(const struct subject *subject)
         OWNED char *part = url_with_query(url, "partNumber=1&uploadId=", text_string(&upload_id));
         struct search search = search_dialects(subject->endpoint, "PUT", part, TRIAL_SIZE);
         remove_own(url, "uploadId=", text_string(&upload_id));
-        if (search.refused && !interrupted())
+        if (!search.best.by_rdma && search.best.reason == REASON_DECLINED && !interrupted())
             check_without_parts(subject, url);
         else
             tell_search(subject, &search, "an upload", TRIAL_SIZE);

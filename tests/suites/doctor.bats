@@ -134,6 +134,29 @@ nothing_is_left() {
     nothing_is_left
 }
 
+@test "a server that damages parts is not recommended for ;trusted" {
+    lab_faults corrupt
+    run -1 s3shunt doctor s3://lab
+    says "an upload stayed on HTTP"
+    [[ $output != *trusted* ]]
+    nothing_is_left
+}
+
+@test "an interrupt leaves no upload behind" {
+    lab_faults delay=300
+    s3shunt doctor s3://lab >/dev/null 3>&- &
+    for _ in {1..100}; do
+        (($(lab_stat open_uploads) == 0)) || break
+        sleep 0.05
+    done
+    kill -TERM $!
+    status=0
+    wait $! || status=$?
+    lab_faults
+    ((status == 143))
+    nothing_is_left
+}
+
 @test "a key that may not abort starts no upload" {
     lab_faults no-abort
     run -1 s3shunt doctor s3://lab
