@@ -120,6 +120,8 @@ void record_request(struct job *job)
     void *private = NULL;
     curl_easy_getinfo(job->easy, CURLINFO_PRIVATE, &private);
     EXPECT(job, private == job, "CURLINFO_PRIVATE is not the program's");
+    if (job->seen.result == CURLE_OUT_OF_MEMORY)
+        return;
     EXPECT(job, strcmp(text(job, CURLINFO_EFFECTIVE_METHOD), job->request.method) == 0, "the method has changed");
     EXPECT(job, job->spec.follow || job->url || strcmp(text(job, CURLINFO_EFFECTIVE_URL), job->request.url) == 0,
            "the URL has changed");

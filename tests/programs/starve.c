@@ -1,7 +1,7 @@
 // A preload that fails one allocation of another library, and counts what that library never frees.
 //   STARVE_LIBRARY   part of the library's file name
 //   STARVE_NUMBER    which of its allocations fails, from 1; 0 for none
-//   STARVE_TALLY     gets "ALLOCATIONS LIVE-BLOCKS" at exit
+//   STARVE_TALLY     gets their number at exit, then "OFFSET BLOCKS-MADE BLOCKS-LEFT" for each place that allocates
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -22,10 +22,22 @@ void *__libc_realloc(void *block, size_t size);
 void *__libc_memalign(size_t alignment, size_t size);
 void __libc_free(void *block);
 
-enum { ROWS = 4096, COLUMNS = 16 };
+enum { ROWS = 4096, COLUMNS = 16, SITES = 1024 };
 
-static _Atomic(void *) live[ROWS][COLUMNS];
-static atomic_long allocations, live_blocks;
+// A place in the library that allocates.
+struct site {
+    atomic_size_t offset;
+    atomic_long made, live;
+};
+
+struct slot {
+    _Atomic(void *) block;
+    struct site *site;
+};
+
+static struct site sites[SITES];
+static struct slot slots[ROWS][COLUMNS];
+static atomic_long allocations;
 static const char *library;
 static long doomed;
 
@@ -42,53 +54,70 @@ __attribute__((destructor)) static void write_tally(void)
     FILE *file = path ? fopen(path, "we") : NULL;
     if (!file)
         return;
-    fprintf(file, "%ld %ld\n", allocations, live_blocks);
+    fprintf(file, "%ld\n", allocations);
+    for (const struct site *site = sites; site < sites + SITES; site++)
+        if (site->offset)
+            fprintf(file, "%#zx %ld %ld\n", site->offset, site->made, site->live);
     fclose(file);
 }
 
-static bool is_watched(void *caller)
+// NULL outside the library.
+static struct site *site_of(void *caller)
 {
     struct dl_find_object object;
-    return library && _dl_find_object(caller, &object) == 0 && strstr(object.dlfo_link_map->l_name, library);
+    if (!library || _dl_find_object(caller, &object) != 0 || !strstr(object.dlfo_link_map->l_name, library))
+        return NULL;
+    size_t offset = (uintptr_t)caller - object.dlfo_link_map->l_addr;
+    for (size_t index = offset;; index++) {
+        size_t found = 0;
+        if (atomic_compare_exchange_strong(&sites[index % SITES].offset, &found, offset) || found == offset)
+            return &sites[index % SITES];
+    }
 }
 
-static bool is_doomed(bool watched)
+static bool is_doomed(const struct site *site)
 {
-    if (!watched || ++allocations != doomed)
+    if (!site || ++allocations != doomed)
         return false;
     errno = ENOMEM;
     return true;
 }
 
-static bool exchange(void *block, void *from, void *to)
+static struct slot *row_of(const void *block)
 {
-    _Atomic(void *) *row = live[((uintptr_t)block * 0x9e3779b97f4a7c15U >> 32U) % ROWS];
-    for (int column = 0; column < COLUMNS; column++) {
-        void *expected = from;
-        if (row[column] == from && atomic_compare_exchange_strong(&row[column], &expected, to))
-            return true;
-    }
-    return false;
+    return slots[((uintptr_t)block * 0x9e3779b97f4a7c15U >> 32U) % ROWS];
 }
 
-static void *remember(bool watched, void *block)
+static void *remember(struct site *site, void *block)
 {
-    if (watched && block)
-        live_blocks += exchange(block, NULL, block);
+    struct slot *row = row_of(block);
+    for (int column = 0; site && block && column < COLUMNS; column++) {
+        void *none = NULL;
+        if (atomic_compare_exchange_strong(&row[column].block, &none, block)) {
+            row[column].site = site;
+            site->made++;
+            site->live++;
+            break;
+        }
+    }
     return block;
 }
 
-static bool forget(void *block)
+static void forget(void *block)
 {
-    bool known = block && exchange(block, block, NULL);
-    live_blocks -= known;
-    return known;
+    struct slot *row = row_of(block);
+    for (int column = 0; block && column < COLUMNS; column++) {
+        if (row[column].block == block) {
+            row[column].site->live--;
+            row[column].block = NULL;
+        }
+    }
 }
 
-#define WATCHED is_watched(__builtin_return_address(0))
+#define SITE site_of(__builtin_return_address(0))
 #define RETURN_UNLESS_DOOMED(allocation) \
-    bool watched = WATCHED;              \
-    return is_doomed(watched) ? NULL : remember(watched, allocation)
+    struct site *site = SITE;            \
+    return is_doomed(site) ? NULL : remember(site, allocation)
 
 static char *copy(const char *text, size_t length)
 {
@@ -123,11 +152,11 @@ char *strndup(const char *string, size_t n)
 
 void *realloc(void *ptr, size_t size)
 {
-    bool watched = WATCHED;
-    if (is_doomed(watched))
+    struct site *site = SITE;
+    if (is_doomed(site))
         return NULL;
-    watched |= forget(ptr);
-    return remember(watched, __libc_realloc(ptr, size));
+    forget(ptr);
+    return remember(site, __libc_realloc(ptr, size));
 }
 
 void free(void *ptr)
@@ -136,28 +165,28 @@ void free(void *ptr)
     __libc_free(ptr);
 }
 
-static int print(bool watched, char **result, const char *format, va_list arguments)
+static int print(struct site *site, char **result, const char *format, va_list arguments)
 {
-    if (is_doomed(watched))
+    if (is_doomed(site))
         return -1;
     va_list again;
     va_copy(again, arguments);
     size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
     va_end(again);
-    *result = remember(watched, __libc_malloc(size));
+    *result = remember(site, __libc_malloc(size));
     return *result ? vsnprintf(*result, size, format, arguments) : -1;
 }
 
 int vasprintf(char **ptr, const char *f, va_list arg)
 {
-    return print(WATCHED, ptr, f, arg);
+    return print(SITE, ptr, f, arg);
 }
 
 int asprintf(char **ptr, const char *fmt, ...)
 {
     va_list arguments;
     va_start(arguments, fmt);
-    int length = print(WATCHED, ptr, fmt, arguments);
+    int length = print(SITE, ptr, fmt, arguments);
     va_end(arguments);
     return length;
 }
@@ -165,5 +194,5 @@ int asprintf(char **ptr, const char *fmt, ...)
 // With 64-bit offsets this defines mmap64, which is also what the product calls.
 void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
-    return is_doomed(WATCHED) ? MAP_FAILED : (void *)syscall(SYS_mmap, addr, len, prot, flags, fd, offset);
+    return is_doomed(SITE) ? MAP_FAILED : (void *)syscall(SYS_mmap, addr, len, prot, flags, fd, offset);
 }

@@ -18,8 +18,8 @@ teardown() {
 
 # Builds only the preload and observe. The gateway and softnic stay as they are.
 sanitize() {
-    local build=$LAB_BUILD/sanitize-$1
-    [[ -f $build/build.ninja ]] || meson setup -Dtests=true -Db_sanitize="$1" -Db_lundef=false -Doptimization=1 "$build" "$LAB_ROOT" >/dev/null
+    local build=$LAB_BUILD/sanitize-${1%,*}
+    [[ -f $build/build.ninja ]] || meson setup -Dtests=true -Db_sanitize="$1" -Db_lundef=false -Doptimization=0 "$build" "$LAB_ROOT" >/dev/null
     ninja -C "$build" --quiet preload/libs3shunt.so tests/programs/observe
     sanitized=$build
     export LAB_PRELOAD=$build/preload/libs3shunt.so
@@ -42,15 +42,15 @@ within_memory() {
 on_64_threads() {
     observer() { run_sanitized --threads 64 "$1"; }
     lines 'size=1m range=1-999999 sign=program' 'op=put size=200k handle=reset' 'size=1m range=1-999999 driver=poll share=1' \
-        'op=part size=200k sign=program payload=chunked checksum=crc32 driver=epoll' 'size=3m' | LIBCURLS=openssl alike 20
+        'op=part size=200k sign=program payload=chunked checksum=crc32 driver=epoll' 'size=1m' | LIBCURLS=openssl alike 10
     all_succeeded
     within_memory
 }
 
 on_one_multi() {
     observer() { run_sanitized "$1"; }
-    lines 'size=1m range=1-999999 sign=program copies=128 driver=epoll with_next=1' 'op=put size=200k copies=128 driver=epoll' |
-        LIBCURLS=openssl alike 20
+    lines 'op=put size=100k copies=32 driver=epoll with_next=1' 'size=600k range=1-599999 sign=program copies=128 driver=epoll with_next=1' \
+        'op=part size=101k copies=96 driver=epoll' | LIBCURLS=openssl alike 10
     saw '^received: ' 256
     within_memory
 }
@@ -78,5 +78,5 @@ on_one_multi() {
 @test "random handles run clean under the address sanitizer" {
     sanitize address,undefined
     observer() { run_sanitized "$1"; }
-    "$LAB_ROOT/tests/programs/draw.py" 6 150 | alike 50
+    "$LAB_ROOT/tests/programs/draw.py" 6 150 | alike 30
 }

@@ -15,9 +15,8 @@ teardown() {
     lab_stop
 }
 
-# The script's own requests would be among those that fail, so it makes none: a last download checks the upload.
 there_and_back() {
-    lines "op=put key=starved size=300k before=kept inspect=0 $*" "key=starved size=300k before=kept range=0-307199 $*"
+    lines "op=put size=300k $*" "size=300k range=0-307199 $*"
 }
 
 @test "each allocation fails in turn under curl_easy_perform" {
