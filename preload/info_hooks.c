@@ -85,7 +85,7 @@ static const char *effective_url(const struct job *job)
         url_add_origin(url, &job->target.url);
         text_add(url, job->target.url.path.start);
     }
-    return text_string(url);
+    return url->failed ? job->url : text_string(url);
 }
 
 static const char *scheme(const struct job *job)
@@ -93,6 +93,12 @@ static const char *scheme(const struct job *job)
     if (job->handle->curl->version < 0x080900)
         return job->target.url.https ? "HTTPS" : "HTTP";
     return job->target.url.https ? "https" : "http";
+}
+
+// Newer libcurls count the body too.
+static uint64_t request_size(const struct job *job)
+{
+    return job->shunt->request_size + (job->handle->curl->version >= 0x080700 ? program_sent(job) : 0);
 }
 
 static bool answer_head(const struct job *job, CURLINFO info, void *into)
@@ -106,7 +112,7 @@ static bool answer_head(const struct job *job, CURLINFO info, void *into)
     case CURLINFO_HEADER_SIZE:
         return put_number(info, into, (int64_t)shunt->head_size, 1);
     case CURLINFO_REQUEST_SIZE:
-        return put_number(info, into, (int64_t)shunt->request_size, 1);
+        return put_number(info, into, (int64_t)request_size(job), 1);
     case CURLINFO_CONTENT_LENGTH_UPLOAD:
     case CURLINFO_CONTENT_LENGTH_UPLOAD_T:
         if (!job->target.upload && shunt->witness)
