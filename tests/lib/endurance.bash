@@ -69,10 +69,10 @@ fail_each_verbs_call() {
 
 # storm SEED TRANSFERS NAMES
 storm() {
-    local census=$BATS_TEST_TMPDIR/census dialect=${S3SHUNT_ENDPOINTS:+;${S3SHUNT_ENDPOINTS#*;}}
+    local census=$BATS_TEST_TMPDIR/census
+    use_names "$3"
     lab_reset
-    S3SHUNT_ENDPOINTS=$(seq -s , -f "e%.0f.test$dialect" 0 $(($3 - 1))) S3SHUNT_MEMORY=8m S3SHUNT_LOG=error \
-        shunted "$PROGRAMS/storm" "$@" >"$census.lines"
+    S3SHUNT_MEMORY=8m S3SHUNT_LOG=error shunted "$PROGRAMS/storm" "$@" >"$census.lines"
     jq -s '[range(0; length; 2) as $i | .[$i] + .[$i + 1]]' "$census.lines" >"$census"
     jq -c '.[]' "$census"
     lab_control GET stats

@@ -14,6 +14,13 @@ take_over_always() {
     export S3SHUNT_MODE=require
 }
 
+# use_names COUNT: declines are remembered for each endpoint, so under more names the gateway is sent more tokens.
+use_names() {
+    local options=${S3SHUNT_ENDPOINTS:+;${S3SHUNT_ENDPOINTS#*;}}
+    S3SHUNT_ENDPOINTS=$AWS_ENDPOINT_URL$options,$(seq -s , -f "e%.0f.test$options" 0 $(($1 - 1)))
+    export S3SHUNT_ENDPOINTS
+}
+
 need_new_libcurl() {
     [[ -e $NEW_LIBCURL/libcurl.so.4 ]] || skip "no libcurl 8: scripts/setup conda-tools installs it"
 }

@@ -82,6 +82,10 @@ static enum verdict judge(struct job *job, long end, int direction)
     if (verdict == GO_ON && job->spec.pause_every && end > seen->next_pause) {
         seen->next_pause = end + job->spec.pause_every;
         seen->pauses++;
+        if (is(job->spec.pause_by, "driver")) {
+            seen->pause_wanted = direction;
+            return GO_ON;
+        }
         seen->paused = true;
         if (is(job->spec.pause_by, "return"))
             return PAUSE;
@@ -98,6 +102,10 @@ size_t on_header(char *data, size_t size, size_t count, void *door)
     if (is(job->spec.midway, "abort-header") && job->seen.header_lines == job->spec.at) {
         job->seen.aborted = true;
         return 0;
+    }
+    if (job->seen.header_lines == job->spec.pause_header && !job->seen.paused_at_header) {
+        job->seen.paused = job->seen.paused_at_header = true;
+        return CURL_WRITEFUNC_PAUSE;
     }
     record_header(job, data, count);
     return count;

@@ -13,9 +13,10 @@ OBJECT_WEIGHTS = [1, 1, 1, 1, 2, 2, 4, 4, 4, 3]
 
 
 class Drawer:
-    def __init__(self, seed: int, new_libcurl: bool) -> None:
+    def __init__(self, seed: int, new_libcurl: bool, names: int) -> None:
         self.dice = random.Random(seed)
         self.new_libcurl = new_libcurl
+        self.names = names
         self.uploads = 0
 
     def chance(self, percent: int) -> bool:
@@ -102,6 +103,8 @@ class Drawer:
         words["sign"] = self.pick(*["curl"] * 8, *["program"] * 12, "presigned")
         if words["sign"] == "presigned" and "payload" in words:
             words["sign"] = "program"
+        if self.names and self.chance(60):
+            words.update(name=f"e{self.dice.randrange(self.names)}.test", route="connect-to")
         self.sometimes(words, 20, "url_by", "curlu")
         self.sometimes(words, 15, "custom", 1)
         self.sometimes(words, 15, "fail", 1)
@@ -127,13 +130,18 @@ class Drawer:
         if length < 100_000 or not by_callback or words.keys() & {"corrupt", "secret"}:
             return
         multi = words["driver"] != "easy"
-        if self.chance(15) and multi:
+        if self.chance(30) and multi:
             words.update(pause_every=self.pick(50_000, 300_000), pause_by=self.pick("return", "return", "call"))
+            # libcurl 7.88 itself reads on through a pause from outside, and joins header lines after one among them.
+            self.sometimes(words, 25 * self.new_libcurl, "pause_by", "driver")
+        sees_headers = words.get("headers_to", "callback") in ("callback", "write")
+        if self.chance(8) and multi and sees_headers and self.new_libcurl:
+            words["pause_header"] = self.dice.randrange(2, 6)
         if self.chance(22):
             actions = ["abort", "abort", "swap", *(["remove"] * 2 if multi else [])]
             actions += ["cleanup", "cleanup-multi"] * 2 if multi and alone and "share" not in words else []
             words.update(midway=self.pick(*actions), at=self.pick(0, self.dice.randrange(length - 20_000)))
-        elif self.chance(4) and words.get("headers_to", "callback") in ("callback", "write") and words["op"] == "get":
+        elif self.chance(4) and sees_headers and words["op"] == "get":
             words.update(midway="abort-header", at=self.dice.randrange(4))
 
     def transfer(self, driver: str, alone: bool) -> Words:
@@ -163,8 +171,9 @@ def main() -> None:
     parser.add_argument("seed", type=int)
     parser.add_argument("count", type=int, help="about this many transfers")
     parser.add_argument("--new-libcurl", action="store_true", help="also use the calls of libcurl 8.17")
+    parser.add_argument("--names", type=int, default=0, help="also reach the server as e0.test, e1.test and so on")
     arguments = parser.parse_args()
-    drawer = Drawer(arguments.seed, arguments.new_libcurl)
+    drawer = Drawer(arguments.seed, arguments.new_libcurl, arguments.names)
     lines: list[Words] = []
     while len(lines) < arguments.count:
         lines += drawer.group()

@@ -233,6 +233,9 @@ static bool attend_to_pauses(struct driver *driver, long turns)
         struct job *job = driver->jobs[i];
         if (job->seen.finished)
             continue;
+        if (job->seen.pause_wanted && !job->seen.paused)
+            job->seen.paused = curl_easy_pause(job->easy, job->seen.pause_wanted) == CURLE_OK;
+        job->seen.pause_wanted = 0;
         if (job->spec.remove_after && turns >= job->spec.remove_after)
             abandon(driver, job);
         else if (job->seen.paused && turns % 2 == 0)

@@ -34,8 +34,9 @@ struct seen {
     char error_body[512]; // the start of the body of a response that is no success
     struct progress progress;
     bool in_headers, in_interim, wrong_bytes, asked_for_body;
-    bool reached; // the body got to spec.at
-    bool paused, swapped, aborted, added, finished, abandoned;
+    bool reached;     // the body got to spec.at
+    int pause_wanted; // the direction that the driver is to pause
+    bool paused, paused_at_header, swapped, aborted, added, finished, abandoned;
     CURLcode result;
 };
 

@@ -214,7 +214,10 @@ static void say_totals(struct job *job)
     SAY(" SIZE_UPLOAD_T=%ld", unframed(job, number(job, CURLINFO_SIZE_UPLOAD_T)));
     SAY(" SIZE_UPLOAD=%ld", unframed(job, number(job, CURLINFO_SIZE_UPLOAD)));
     SAY_NUMBER(HEADER_SIZE);
-    // RS
+    // A known difference: the preload's figure leaves out the headers that libcurl itself would have added.
+    long request = number(job, CURLINFO_REQUEST_SIZE);
+    bool with_body = seen->sent > 16384 && request > seen->sent;
+    SAY(" REQUEST_SIZE=%s", request < 64 ? "too small" : with_body ? "head and body" : "head");
     SAY("\n");
     if (seen->progress_calls)
         SAY("progress: %ld of %ld down, %ld of %ld up\n", seen->progress.down, seen->progress.down_total,

@@ -54,7 +54,8 @@
     NUMBER(tunnel, 0, "CURLOPT_HTTPPROXYTUNNEL")                                                                       \
     NUMBER(share, 0, "share connections and names with the thread's other handles")                                    \
     NUMBER(pause_every, 0, "bytes between pauses")                                                                     \
-    CHOICE(pause_by, "return|call", "the callback's return value, or curl_easy_pause")                                 \
+    CHOICE(pause_by, "return|call|driver", "the callback's return value, or curl_easy_pause in it or after it")        \
+    NUMBER(pause_header, -1, "pause at this header line")                                                              \
     NUMBER(delay_us, 0, "sleep in each body callback")                                                                 \
     CHOICE(midway,                                                                                                     \
            "nothing|abort|abort-header|abort-progress|end|remove|cleanup|cleanup-multi|duplicate|swap|fork|shell|"     \

@@ -75,8 +75,10 @@ on_one_multi() {
     on_one_multi
 }
 
+# libcurl 7.88 leaks by itself on some of these.
 @test "random handles run clean under the address sanitizer" {
+    need_new_libcurl
     sanitize address,undefined
     observer() { run_sanitized "$1"; }
-    "$LAB_ROOT/tests/programs/draw.py" 6 150 | alike 30
+    "$LAB_ROOT/tests/programs/draw.py" 6 200 --new-libcurl | LIBCURLS=new alike 30
 }

@@ -23,24 +23,26 @@ draw() {
     "$LAB_ROOT/tests/programs/draw.py" $((${DIFFERENTIAL_SEED:-0} * 100 + $1)) "${DIFFERENTIAL_COUNT:-300}" "${@:2}"
 }
 
-# A server that declines or ignores tokens must give the transcript of one that was never sent any.
+# A server that declines, ignores or bungles tokens must give the transcript of one that was never sent any.
 whatever_the_server_does() {
+    use_names 60
     compare 40
     like_plain any decline
     (($(lab_stat declines) > 0))
     like_plain any ignore
     (($(lab_stat token_requests) > 0 && $(lab_stat empty_puts) == 0 && $(lab_stat open_uploads) == 0))
+    like_plain 1 decline,op=get,chance=4 decline,op=put,chance=30 no-write,chance=5 reset=after,chance=5 status=500,chance=3
 }
 
-@test "random handles on libcurl 7.88 with OpenSSL, with tokens accepted, declined and ignored" {
-    draw 1 | take_script
+@test "random handles on libcurl 7.88 with OpenSSL, with tokens accepted, declined, ignored and bungled" {
+    draw 1 --names 60 | take_script
     whatever_the_server_does
 }
 
-@test "random handles on libcurl 8, with tokens accepted, declined and ignored" {
+@test "random handles on libcurl 8, with tokens accepted, declined, ignored and bungled" {
     need_new_libcurl
     [[ $(with_libcurl new on_libcurl "$PROGRAMS/observe" --version) == libcurl/8.* ]]
-    draw 2 --new-libcurl | take_script
+    draw 2 --names 60 --new-libcurl | take_script
     with_libcurl new whatever_the_server_does
 }
 
