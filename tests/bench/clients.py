@@ -14,6 +14,7 @@ from tests.bench.world import BUILD, GIB, MIB, ROOT, World, output_of
 CLIENT = str(ROOT / "tests/clients/client")
 SHUNT = [str(BUILD / "preload/command/s3shunt"), "run", "--"]
 TIME = ["bash", "-c", 'LC_NUMERIC=C TIMEFORMAT="%3U %3S %3R"; { time "$@" 2>&3; } 3>&2 2>"$0"']
+PERF_RECORD = ["perf", "record", "--quiet", "--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
 SAMPLE_NANOSECONDS = 500_000
 
 SOCKETS = re.compile(r"\b(sock_(sendmsg|recvmsg|read_iter|write_iter|poll)|__sys_(sendto|recvfrom|connect)|tcp_\w+)\b")
@@ -30,7 +31,7 @@ class Profile:
 
 
 def perf_works(world: World) -> bool:
-    trial = ["perf", "record", "-q", "-e", "cpu-clock:k", "-o", str(world.scratch / "perf"), "true"]
+    trial = [*PERF_RECORD, "-e", "cpu-clock:k", "-o", str(world.scratch / "perf"), "true"]
     return bool(shutil.which("perf")) and subprocess.run(trial, capture_output=True).returncode == 0
 
 
@@ -77,7 +78,7 @@ class Client:
 
     def profile(self, op: str, shunted: bool) -> Profile:
         data = str(self.world.scratch / "perf")
-        perf = ["perf", "record", "-q", "-B", "-N", "-g", "-e", "cpu-clock", "-c", str(SAMPLE_NANOSECONDS), "-o", data]
+        perf = [*PERF_RECORD, "-g", "-e", "cpu-clock", "-c", str(SAMPLE_NANOSECONDS), "-o", data]
         self.transfer(op, [*perf, "--", *SHUNT * shunted])
         stacks = output_of(["perf", "script", "--no-inline", "-i", data, "-F", "ip,sym,dso"])
         return classify(stacks, SAMPLE_NANOSECONDS / 1e9 * GIB / self.size)
@@ -115,7 +116,7 @@ def print_clients(bench: Bench, fault: str, rounds: int, size: int, profiled: bo
 def clients(bench: Bench) -> None:
     """Each real client between a file and the store, start-up included."""
     profiled = perf_works(bench.world)
-    print_clients(bench, "", rounds=1, size=256 * MIB, profiled=profiled)
+    print_clients(bench, "", rounds=3, size=128 * MIB, profiled=profiled)
     if not profiled:
         print("\nperf cannot sample the kernel here, so the share of sockets and TLS is left out.")
 

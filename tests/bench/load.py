@@ -27,6 +27,11 @@ class Case:
     def count(self) -> int:
         return max(1, min(MOST_TRANSFERS, round(self.volume / self.size / self.streams)))
 
+    @property
+    def warm_count(self) -> int:
+        """The first transfer does not fill the pool. Past 1 GiB, warming up would only double the wait."""
+        return 0 if self.size > GIB else 3 if self.size * self.streams <= 128 * MIB else 1
+
 
 def load_command(server: Server, op: str, name: str, size: int, *options: str) -> list[str]:
     bundle = server.environment.get("CURL_CA_BUNDLE")
@@ -66,8 +71,7 @@ def run_load(
     name, seed = ("source", "--seed=0") if case.op == "get" else ("upload", f"--seed={next(seeds)}")
     if case.op == "get":
         store_source(server, case.size)
-    # Past 1 GiB, warming up would only double the wait.
-    counts = [f"--count={case.count}", f"--warm={int(case.size <= GIB)}"]
+    counts = [f"--count={case.count}", f"--warm={case.warm_count}"]
     command = load_command(server, case.op, name, case.size, seed, *counts, *case.options, *options)
     meter = Meter(world, server)
     environment = {**meter.environment, **({"LD_PRELOAD": str(PRELOAD)} if shunted else {}), **(settings or {})}
