@@ -24,8 +24,9 @@ survives_without_leak() {
     leaks=$(awk 'NR == FNR { made[$1] = $2; left[$1] = $3; next }
                  $3 > left[$1] + 0 && !(made[$1] && made[$1] == left[$1]) { print $1 }' "$BATS_TEST_TMPDIR"/{baseline,tally})
     [[ $leaks ]] || return 0
-    echo "with $1 failing, blocks were left from:"
-    addr2line -fpi -e "$LAB_PRELOAD" <<<"$leaks"
+    # The server may not yet have closed an rc connection, which the listener then ages out.
+    leaks=$(addr2line -fp -e "$LAB_PRELOAD" <<<"$leaks" | grep -v '^admit at .*/listener.c') || return 0
+    echo "with $1 failing, blocks were left from: $leaks"
     return 1
 }
 

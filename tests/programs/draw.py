@@ -138,7 +138,9 @@ class Drawer:
         if self.chance(8) and multi and sees_headers and self.new_libcurl:
             words["pause_header"] = self.dice.randrange(2, 6)
         if self.chance(22):
-            actions = ["abort", "abort", "swap", *(["remove"] * 2 if multi else [])]
+            # While libcurl 7.88 hands over what it kept during a pause, it heeds neither an abort nor a new pointer.
+            actions = [] if "pause_every" in words and not self.new_libcurl else ["abort", "abort", "swap"]
+            actions += ["remove"] * 2 if multi else []
             actions += ["cleanup", "cleanup-multi"] * 2 if multi and alone and "share" not in words else []
             words.update(midway=self.pick(*actions), at=self.pick(0, self.dice.randrange(length - 20_000)))
         elif self.chance(4) and sees_headers and words["op"] == "get":
