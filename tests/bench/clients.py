@@ -96,7 +96,7 @@ def print_clients(bench: Bench, fault: str, rounds: int, size: int, profiled: bo
     titles = ["Client", "Way", "By RDMA", "CPU s/GiB, HTTP", "s3shunt", "Saved"]
     with world.full_store.fault(fault):
         print_heading(*titles, *["In sockets and TLS", "Of that, gone", "In s3shunt"] * profiled, text_columns=2)
-        for name in bench.given_clients or output_of([CLIENT, "list"]).split():
+        for name in bench.given_clients or sorted(output_of([CLIENT, "list"]).split()):
             prepared = subprocess.run([CLIENT, name, "prepare"], stdout=subprocess.PIPE, text=True)
             if prepared.returncode:
                 print_row(name, f"not run: {prepared.stdout.strip()}")

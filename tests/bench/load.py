@@ -30,7 +30,7 @@ class Case:
     @property
     def warm_count(self) -> int:
         """The first transfer does not fill the pool. Past 1 GiB, warming up would only double the wait."""
-        return 0 if self.size > GIB else 3 if self.size * self.streams <= 128 * MIB else 1
+        return 0 if self.size > GIB else 3 if self.size * self.streams <= 256 * MIB else 1
 
 
 def load_command(server: Server, op: str, name: str, size: int, *options: str) -> list[str]:

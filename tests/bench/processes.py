@@ -22,7 +22,7 @@ from tests.bench.measuring import (
     sample_of,
     size_text,
 )
-from tests.bench.world import CACHE, GIB, KIB, MIB, PRELOAD, Server, World, need, output_of
+from tests.bench.world import CACHE, GIB, KIB, MIB, PRELOAD, Server, Unavailable, World, need, output_of
 
 
 def timed(command: Sequence[str | Path], environment: Mapping[str, str], size: int, shunted: bool) -> Sample:
