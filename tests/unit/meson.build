@@ -7,6 +7,8 @@ unit_tests = [
   'credentials',
   'libcrypto',
   'xml',
+  'plan',
+  'wire',
   'cgroup',
   'report',
   'settings',

@@ -1,0 +1,189 @@
+#!/usr/bin/env bats
+# No byte reaches the program that the server did not write, and no download mixes two versions.
+
+load ../lib/transfer
+
+setup_file() {
+    lab_start
+}
+
+teardown_file() {
+    lab_stop
+}
+
+setup() {
+    start_afresh
+    FILE=$(sample 40000003)
+    store "$FILE" key
+}
+
+# survives FAULT: whole and ranged, when the first windows meet it and when only later ones do.
+survives() {
+    local selector
+    for selector in '' ,skip=3 ,skip=2,times=1; do
+        lab_faults "$1$selector"
+        get key
+        cmp "$OUT" "$FILE"
+        get key -r 7-39999999
+        cmp "$OUT" <(tail -c +8 "$FILE" | head -c 39999993)
+    done
+    lab_requests -e 'select(.faults | length > 0)' >/dev/null
+}
+
+@test "success without writing" {
+    survives no-write
+    jq -se 'any(.reason == "undelivered")' "$S3SHUNT_REPORT"
+}
+
+@test "a write that stops short, by one byte or by many" {
+    survives short-write=1
+    survives short-write=7
+    survives short-write=100000
+}
+
+@test "a hole in the middle" {
+    survives hole
+}
+
+@test "a count that is too low" {
+    survives short-count
+}
+
+@test "resets and errors" {
+    survives reset=before
+    survives reset=after
+    survives status=500
+    survives status=403
+}
+
+@test "malformed and oversized replies" {
+    for kind in text overflow twice range body not-http; do
+        survives "bad-reply=$kind"
+    done
+    survives huge-header=300000
+}
+
+@test "a missing count is made up for by the sentinels" {
+    lab_faults no-count
+    get key
+    cmp "$OUT" "$FILE"
+    came_down_by_rdma "$FILE"
+}
+
+@test "a late write finds its key dead" {
+    lab_faults late-write=200,skip=2,times=1
+    shunted s3curl -f --rate 2/s -o "$OUT" "$(url key)" -o "$OUT.2" "$(url key)" -o "$OUT.3" "$(url key)"
+    cmp "$OUT" "$FILE"
+    cmp "$OUT.2" "$FILE"
+    cmp "$OUT.3" "$FILE"
+    stat_is late_writes_refused -eq 1
+    stat_is late_writes_landed -eq 0
+}
+
+@test "an object replaced in mid-download ends as a cut connection would" {
+    lab_faults overwrite,skip=4
+    run get key
+    ((status == 18))
+    [[ -s $OUT ]]
+    cmp -n "$(stat -c %s "$OUT")" "$OUT" "$FILE"
+}
+
+@test "in a versioned bucket the old version is finished" {
+    lab_faults versioned
+    store "$FILE" kept
+    lab_faults versioned overwrite,skip=4
+    get kept
+    cmp "$OUT" "$FILE"
+    stat_is overwrites -eq 1
+    stat_is rdma_get_bytes -ge $((28 * MIB))
+}
+
+@test "an object replaced before the first window comes from the program's own request" {
+    lab_faults overwrite,skip=0
+    get key
+    cmp "$OUT" "$FILE"
+    stat_is overwrites -eq 1
+}
+
+@test "ranges are never joined without a strong ETag or a version id" {
+    for fault in weak-etag no-etag; do
+        start_afresh "$fault"
+        get key
+        cmp "$OUT" "$FILE"
+        stat_is token_requests -eq 0
+        reason_is no-version
+        get key -r 0-29999999
+        cmp -n 30000000 "$OUT" "$FILE"
+        stat_is http_get_bytes -eq 70000003
+    done
+}
+
+@test "a version id binds ranges where the ETag cannot" {
+    lab_faults versioned
+    store "$FILE" kept
+    lab_faults versioned weak-etag overwrite,skip=2
+    get kept
+    cmp "$OUT" "$FILE"
+    came_down_by_rdma "$FILE"
+}
+
+@test "the HTTP that stands in for a window resumes where it was cut" {
+    lab_faults decline,skip=3 cut=3000000,on=plain,skip=1,times=2
+    get key
+    cmp "$OUT" "$FILE"
+    (($(lab_requests 'select(.range and (.has_token | not))' | wc -l) == 3))
+}
+
+@test "a token never follows a redirect, and HEAD carries none" {
+    lab_faults redirect
+    get key -L -r 0-9999999
+    cmp -n 10000000 "$OUT" "$FILE"
+    stat_is token_requests -gt 0
+    stat_is redirected_tokens -eq 0
+    start_afresh
+    shunted s3curl -fI "$(url key)" | grep -i 'content-length: 40000003'
+    stat_is token_requests -eq 0
+}
+
+@test "after a large object the next is led by HEAD, and no connection is dropped" {
+    store "$(sample 23000000)" other
+    shunted s3curl -f -o "$OUT" "$(url key)" -o "$OUT.2" "$(url other)" -o "$OUT.3" "$(url key)"
+    cmp "$OUT.2" "$(sample 23000000)"
+    cmp "$OUT.3" "$FILE"
+    (($(lab_requests 'select(.op == "get" and (.has_token | not))' | wc -l) == 1))
+    (($(lab_requests 'select(.op == "head")' | wc -l) == 2))
+}
+
+@test "a 503 narrows the windows in flight and is no decline" {
+    S3SHUNT_WINDOW=1m
+    export S3SHUNT_WINDOW
+    lab_faults slow-down=1 delay=5
+    get key -r 0-39999999
+    cmp -n 40000000 "$OUT" "$FILE"
+    stat_is slow_downs -gt 0
+    stat_is slow_downs -lt 39
+    stat_is http_get_bytes -le $((2 * MIB))
+}
+
+@test "a decline is remembered, and tried again later" {
+    lab_faults decline,times=1
+    shunted s3curl -f --rate 4/s -r 0-1999999 -o "$OUT#1" "$(url key)?x-id=[1-12]"
+    [[ $(jq -r .reason "$S3SHUNT_REPORT" | uniq | xargs) == 'declined rdma' ]]
+    stat_is token_requests -le 6
+}
+
+@test "require mode fails a large download in place of falling back, and leaves the rest alone" {
+    export S3SHUNT_MODE=require
+    store "$(sample 1000)" small
+    get key
+    came_down_by_rdma "$FILE"
+    lab_faults decline
+    run get key
+    ((status == 56))
+    [[ $output == *'RDMA is required'* ]]
+    run get key -r 0-9999999
+    ((status == 56))
+    get small -r 0-9999999
+    run get missing -r 0-9999999
+    ((status == 22))
+}

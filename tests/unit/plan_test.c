@@ -1,0 +1,105 @@
+#include "core/transfer/plan.h"
+#include "core/transfer/sentinels.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+static unsigned short seed[3] = {1, 2, 3};
+
+// Evenly spread over orders of magnitude.
+static uint64_t draw_below_power(unsigned bits)
+{
+    uint64_t wide = (uint64_t)nrand48(seed) << 31 | (uint64_t)nrand48(seed);
+    return wide & ((UINT64_C(1) << (1 + (uint64_t)nrand48(seed) % bits)) - 1);
+}
+
+static void windows_cover_a_range_without_slivers(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 20000; round++) {
+        size_t window = 64 * KIB + draw_below_power(23);
+        uint64_t length = SENTINEL_SIZE + draw_below_power(28), remaining = length, count = 0;
+        for (size_t next; remaining > 0; remaining -= next, count++) {
+            next = plan_window(remaining, window);
+            assert_in_range(next, length < window / 4 ? length : window / 4, remaining < window ? remaining : window);
+        }
+        assert_in_range(count, 1, length / window + 2);
+    }
+}
+
+static void parts_keep_within_the_limits_of_s3(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 20000; round++) {
+        uint64_t length = 1 + draw_below_power(45), least = plan_least_part(length);
+        assert_true(least >= SMALLEST_PART && least * MOST_PARTS >= length);
+        assert_true(least == SMALLEST_PART || (least - MIB) * MOST_PARTS < length);
+        assert_in_range(plan_part(length), least, least > 8 * MIB ? least : 8 * MIB);
+    }
+}
+
+static void a_slower_server_never_gets_fewer_bytes_in_flight(void **state)
+{
+    (void)state;
+    uint64_t before = 0;
+    for (micros round_trip = 100; round_trip < 10 * SECOND; round_trip *= 2) {
+        struct pace pace = plan_pace(round_trip, 8 * MIB);
+        assert_in_range(pace.window, 1, 8 * MIB);
+        assert_true(pace.depth >= 2 && pace.depth * pace.window >= before);
+        before = pace.depth * pace.window;
+    }
+}
+
+static void one_small_object_ends_the_guessing(void **state)
+{
+    (void)state;
+    assert_int_equal(plan_likely_size(0, 0, MIB), 0);
+    assert_int_equal(plan_likely_size(100, GIB, MIB), 0);
+    assert_int_equal(plan_likely_size(GIB, 100, MIB), 0);
+    assert_int_equal(plan_likely_size(GIB, GIB, MIB), GIB);
+    assert_in_range(plan_likely_size(GIB, 9 * MIB, MIB), MIB, 9 * MIB);
+}
+
+// As a window does: a doubtful last word is marked again and fetched again, by a server that is just as short.
+static bool passes_as_delivered(char *window, const char *object, size_t length, size_t missing)
+{
+    struct sentinels sentinels = {.data = window, .length = length};
+    assert_true(sentinels_place(&sentinels));
+    memcpy(window, object, length - missing);
+    if (sentinels_check(&sentinels) == DELIVERY_DOUBTFUL) {
+        assert_true(sentinels_place_tail(&sentinels));
+        memcpy(window, object, length - missing);
+    }
+    return sentinels_check(&sentinels) == DELIVERY_WHOLE;
+}
+
+static void sentinels_pass_every_whole_delivery_and_no_short_one(void **state)
+{
+    (void)state;
+    static char object[200 << 10], window[sizeof object];
+    for (size_t i = 0; i < sizeof object; i++)
+        object[i] = (char)nrand48(seed);
+    for (int round = 0; round < 20000; round++) {
+        size_t length = SENTINEL_SIZE + (round % 2 ? SENTINEL_STRIDE - 16 + (size_t)round % 40 : draw_below_power(17));
+        size_t missing = round % 3 ? 1 + draw_below_power(12) % length : 0;
+        assert_int_equal(passes_as_delivered(window, object, length, missing), missing == 0);
+        if (missing == 0)
+            assert_memory_equal(window, object, length);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(windows_cover_a_range_without_slivers),
+        cmocka_unit_test(parts_keep_within_the_limits_of_s3),
+        cmocka_unit_test(a_slower_server_never_gets_fewer_bytes_in_flight),
+        cmocka_unit_test(one_small_object_ends_the_guessing),
+        cmocka_unit_test(sentinels_pass_every_whole_delivery_and_no_short_one),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
