@@ -15,6 +15,8 @@ static bool sends_a_body(const struct options *options)
 enum verb intake_verb(const struct options *options)
 {
     const char *custom = options->strings[STRING_CUSTOM_METHOD];
+    if (options->no_body)
+        return VERB_OTHER;
     if (options->method == METHOD_GET)
         return !custom || strcmp(custom, "GET") == 0 ? VERB_GET : VERB_OTHER;
     bool put = custom ? strcmp(custom, "PUT") == 0 : options->method == METHOD_PUT;

@@ -326,7 +326,7 @@ void job_turn(struct job *job)
         now = clock_now();
     } while (more && job->phase == phase && now < yield_at);
     bool polls_progress = job->paused && job->handle->options.shows_progress && !job->handle->multi;
-    micros tick = now + (polls_progress ? PAUSED_TICK : TICK);
+    micros tick = MIN(now + (polls_progress ? PAUSED_TICK : TICK), wires_deadline(shunt));
     shunt->wake = more ? 0 : MIN(MIN(shunt->wake, tick), job->result ? NEVER : deadline_of(job));
 }
 

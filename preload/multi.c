@@ -1,6 +1,7 @@
 #include "preload/multi.h"
 
 #include "preload/loop.h"
+#include "preload/relay.h"
 
 #include <sys/param.h>
 #include <utlist.h>
@@ -95,6 +96,7 @@ static void put_back(struct multi *multi, struct job *job)
 // An old libcurl hands over what it had kept in here, and goes on after a refusal as if there had been none.
 static void resume_original(struct multi *multi, struct job *job)
 {
+    relay_restore_voice(job);
     CURLcode result = multi->curl->easy_pause(handle_easy(job->handle), job->paused);
     if (result == CURLE_OK)
         return;

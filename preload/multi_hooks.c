@@ -126,8 +126,10 @@ HOOK CURLMsg *curl_multi_info_read(CURLM *real, int *left)
     }
     CURLMsg *message = multi->curl->multi_info_read(real, left);
     struct handle *handle = message ? handle_find(message->easy_handle) : NULL;
-    if (handle && handle->job && handle->job->phase == JOB_ORIGINAL)
+    if (handle && handle->job && handle->job->phase != JOB_DONE) {
+        multi_let_go(multi, handle);
         message->data.result = job_original_ended(handle->job, message->data.result);
+    }
     if (!message && multi->finished) {
         message = &multi->finished->completion;
         multi_let_go(multi, multi->finished->job->handle);

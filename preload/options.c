@@ -10,11 +10,13 @@
 enum { NEWEST_KNOWN_OPTION = 328, OPTION_NUMBERS = 10000 };
 
 // These let the program choose the socket, change the bytes or their pace, or send the request somewhere else.
-#define ALWAYS_OBSTACLES(X)                                                                                          \
-    X(CRLF)                                                                                                          \
-    X(IGNORE_CONTENT_LENGTH) X(CONNECT_ONLY) X(MAX_SEND_SPEED_LARGE) X(MAX_RECV_SPEED_LARGE) X(OPENSOCKETFUNCTION)   \
-        X(CLOSESOCKETFUNCTION) X(LOCALPORT) X(TRANSFER_ENCODING) X(REQUEST_TARGET) X(TRAILERFUNCTION) X(ALTSVC_CTRL) \
-            X(ALTSVC) X(HSTS_CTRL) X(HSTS) X(STREAM_DEPENDS) X(STREAM_DEPENDS_E) X(XOAUTH2_BEARER)
+#define ALWAYS_OBSTACLES(X)                                                                                     \
+    X(CRLF)                                                                                                     \
+    X(IGNORE_CONTENT_LENGTH)                                                                                    \
+    X(CONNECT_ONLY)                                                                                             \
+    X(MAX_SEND_SPEED_LARGE) X(MAX_RECV_SPEED_LARGE) X(OPENSOCKETFUNCTION) X(CLOSESOCKETFUNCTION) X(LOCALPORT)   \
+        X(TRANSFER_ENCODING) X(REQUEST_TARGET) X(TRAILERFUNCTION) X(ALTSVC_CTRL) X(ALTSVC) X(HSTS_CTRL) X(HSTS) \
+            X(STREAM_DEPENDS) X(STREAM_DEPENDS_E) X(XOAUTH2_BEARER)
 // libcurl acts on these before the body starts, so a download may still be taken over from there.
 #define LEADING_OBSTACLES(X) \
     X(TIMECONDITION)         \
@@ -126,6 +128,7 @@ static bool set_resolve(struct options *options, const struct libcurl *curl, con
 static void set_method(struct options *options, bool chosen, enum method method)
 {
     options->method = chosen ? method : METHOD_GET;
+    options->no_body &= !chosen;
 }
 
 static void set_fields_size(struct options *options, curl_off_t size)
@@ -158,13 +161,14 @@ static void record_body(struct options *options, CURLoption option, union option
     switch (option) {
     case CURLOPT_HTTPGET:
         if (value.number) {
-            options->method = METHOD_GET;
+            set_method(options, true, METHOD_GET);
             options->upload_was_asked = false;
         }
         break;
     case CURLOPT_NOBODY:
         if (value.number || options->method == METHOD_HEAD)
             set_method(options, value.number, METHOD_HEAD);
+        options->no_body = value.number;
         break;
     case CURLOPT_UPLOAD:
     case CURLOPT_PUT:

@@ -40,6 +40,7 @@ struct options {
     struct curl_slist *resolve; // our copy: libcurl reads the program's once, and it may be freed after that
 
     enum method method;
+    bool no_body;          // which makes a HEAD of any method
     bool upload_was_asked; // an old libcurl goes on uploading after a later option has chosen POST
     curl_off_t upload_size, fields_size;
     const char *fields;

@@ -15,7 +15,7 @@ struct table {
 static struct table tables[REGISTRY_COUNT];
 
 // A program sets many options on one handle in a row, so each thread keeps its last answer until a table changes.
-static __thread __attribute__((tls_model("initial-exec"))) struct recent {
+static __thread struct recent {
     const void *key;
     struct registration *found;
     unsigned long changes;

@@ -64,10 +64,13 @@ __attribute__((noinline)) static size_t on_unusual_body(struct job *job, const c
     const struct options *options = &job->handle->options;
     if (job->phase == JOB_ORIGINAL && job->payload_follows && !job->payload_began) {
         meet_payload(job);
-        if (job->phase == JOB_HELD && job->handle->multi)
+        if (job->phase == JOB_HELD && job->handle->multi) {
+            // An abort from the progress callback would end the request where we could not see it.
+            relay_silence(job);
             multi_run(job->handle->multi, job->shunt);
-        else if (job->phase == JOB_HELD)
+        } else if (job->phase == JOB_HELD) {
             job_run(job);
+        }
     }
     if (job->phase == JOB_HELD)
         return CURL_WRITEFUNC_PAUSE;
@@ -228,42 +231,52 @@ bool relay_owns(const struct job *job, CURLoption option)
     }
 }
 
-void relay_restore_on(const struct job *job, CURL *easy)
+static void restore(const struct job *job, CURL *easy, unsigned changed)
 {
 #define RESTORE(option, value) job->handle->curl->easy_setopt(easy, CURLOPT_##option, value)
     const struct options *options = &job->handle->options;
-    if (job->changed & CHANGED_RECEIVING) {
+    if (changed & CHANGED_RECEIVING) {
         RESTORE(WRITEFUNCTION, options->write);
         RESTORE(WRITEDATA, options->has_write_data ? options->write_data : stdout);
         RESTORE(HEADERFUNCTION, options->header);
         RESTORE(HEADERDATA, options->header_data);
     }
-    if (job->changed & CHANGED_SENDING) {
+    if (changed & CHANGED_SENDING) {
         RESTORE(READFUNCTION, options->read);
         RESTORE(READDATA, options->has_read_data ? options->read_data : stdin);
         RESTORE(SEEKFUNCTION, options->seek);
         RESTORE(SEEKDATA, options->seek_data);
     }
-    if (job->changed & CHANGED_BODY) {
+    if (changed & CHANGED_BODY) {
         RESTORE(INFILESIZE_LARGE, options->upload_size);
         RESTORE(POSTFIELDSIZE_LARGE, options->fields_size);
         if (options->method == METHOD_POST)
             RESTORE(POSTFIELDS, options->fields);
     }
-    if (job->changed & CHANGED_PROGRESS) {
+    if (changed & CHANGED_PROGRESS) {
         // Setting either function to NULL turns libcurl's own meter back on, so the one in use goes last.
         RESTORE(XFERINFOFUNCTION, options->transfer_info);
         if (!options->transfer_info)
             RESTORE(PROGRESSFUNCTION, options->progress);
         RESTORE(XFERINFODATA, options->progress_data);
     }
-    if (job->changed & CHANGED_VOICE) {
+    if (changed & CHANGED_VOICE) {
         RESTORE(NOPROGRESS, (long)!options->shows_progress);
         RESTORE(VERBOSE, (long)options->verbose);
         RESTORE(ERRORBUFFER, options->error_buffer);
     }
-    if (job->changed & CHANGED_TIMEOUT)
+    if (changed & CHANGED_TIMEOUT)
         RESTORE(TIMEOUT_MS, options->timeout_ms);
+}
+
+void relay_restore_on(const struct job *job, CURL *easy)
+{
+    restore(job, easy, job->changed);
+}
+
+void relay_restore_voice(struct job *job)
+{
+    restore(job, handle_easy(job->handle), CHANGED_VOICE);
 }
 
 void relay_restore(struct job *job)

@@ -7,6 +7,7 @@
 void relay_install(struct job *job);
 // Keeps the end of a request that we have taken over out of the program's sight.
 void relay_silence(struct job *job);
+void relay_restore_voice(struct job *job);
 // Whether libcurl has our value for this option, so that the program's is only to be recorded.
 bool relay_owns(const struct job *job, CURLoption option);
 // Gives `easy`, the job's handle or a copy of it, the program's own values.

@@ -14,6 +14,7 @@ struct wire {
     CURL *easy;
     struct leg *leg;     // NULL while it is spare
     bool running, ended; // ended: libcurl is done with it
+    unsigned sends;
     micros started, deadline;
     uint64_t supplied;
     struct text lines;
@@ -69,6 +70,28 @@ static curl_socket_t on_open_socket(void *data, curlsocktype purpose, struct cur
     return descriptor_move_high(socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol));
 }
 
+static bool was_repeated(const struct wire *wire)
+{
+    return wire->sends > 1 && wire->leg->only_once;
+}
+
+static int on_request(void *data, char *remote, char *local, int remote_port, int local_port)
+{
+    (void)remote, (void)local, (void)remote_port, (void)local_port;
+    struct wire *wire = data;
+    wire->sends++;
+    return was_repeated(wire) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+}
+
+// Before libcurl 7.80 a repeat cannot be stopped, only seen.
+static int on_debug(CURL *easy, curl_infotype type, char *bytes, size_t length, void *data)
+{
+    (void)easy;
+    struct wire *wire = data;
+    wire->sends += type == CURLINFO_HEADER_OUT && length > 8 && memcmp(bytes, "CONNECT ", 8) != 0;
+    return 0;
+}
+
 static CURLcode on_ssl_context(CURL *easy, void *context, void *data)
 {
     (void)easy;
@@ -84,8 +107,8 @@ static void clear_programs_options(struct wire *wire)
                                          CURLOPT_HEADER,     CURLOPT_FAILONERROR,   CURLOPT_HTTP_CONTENT_DECODING,
                                          CURLOPT_VERBOSE,    CURLOPT_TIMECONDITION, CURLOPT_MAXFILESIZE,
                                          CURLOPT_RESUME_FROM};
-    static const CURLoption pointers[] = {CURLOPT_CURLU,     CURLOPT_RANGE,          CURLOPT_ACCEPT_ENCODING,
-                                          CURLOPT_COOKIEJAR, CURLOPT_PREREQFUNCTION, CURLOPT_RESOLVER_START_FUNCTION};
+    static const CURLoption pointers[] = {CURLOPT_CURLU, CURLOPT_RANGE, CURLOPT_ACCEPT_ENCODING, CURLOPT_COOKIEJAR,
+                                          CURLOPT_RESOLVER_START_FUNCTION};
     for (size_t i = 0; i < COUNT(numbers); i++)
         libcurl_of(wire)->easy_setopt(wire->easy, numbers[i], 0L);
     for (size_t i = 0; i < COUNT(pointers); i++)
@@ -108,6 +131,13 @@ static void set_own_options(struct wire *wire)
     WIRE_SET(wire, SEEKFUNCTION, on_seek);
     WIRE_SET(wire, SEEKDATA, wire);
     WIRE_SET(wire, OPENSOCKETFUNCTION, on_open_socket);
+    WIRE_SET(wire, HTTP_TRANSFER_DECODING, 1L);
+    WIRE_SET(wire, PREREQDATA, wire);
+    if (WIRE_SET(wire, PREREQFUNCTION, on_request) != CURLE_OK) {
+        WIRE_SET(wire, DEBUGFUNCTION, on_debug);
+        WIRE_SET(wire, DEBUGDATA, wire);
+        WIRE_SET(wire, VERBOSE, 1L);
+    }
     // Only a TLS library can raise SIGPIPE, and guarding against it costs three system calls for each event.
     if (!job->target.url.https)
         WIRE_SET(wire, NOSIGNAL, 1L);
@@ -198,7 +228,7 @@ bool wire_start(struct driver *driver, struct leg *leg)
     wire->leg = leg;
     wire->running = true;
     wire->ended = false;
-    wire->supplied = 0;
+    wire->supplied = wire->sends = 0;
     wire->started = clock_now();
     wire->deadline = leg->timeout ? wire->started + leg->timeout : NEVER;
     return true;
@@ -219,6 +249,12 @@ static void finish(struct wire *wire, CURLcode result)
 {
     struct leg *leg = wire->leg;
     stop(wire);
+    if (was_repeated(wire)) {
+        result = CURLE_GOT_NOTHING;
+        strcpy(wire->message, "Empty reply from server");
+        response_free(&leg->response);
+    }
+    leg->was_sent = wire->sends > 0;
     leg->state = LEG_DONE;
     leg->error = (int)result;
     leg->timed_out = result == CURLE_OPERATION_TIMEDOUT;
@@ -297,6 +333,16 @@ bool wires_collect(struct shunt *shunt, micros now)
         finish(wire, message->data.result);
     }
     return expire(shunt, now) || any;
+}
+
+micros wires_deadline(const struct shunt *shunt)
+{
+    micros deadline = NEVER;
+    const struct wire *wire;
+    DL_FOREACH (shunt->wires, wire)
+        if (wire->running)
+            deadline = MIN(deadline, wire->deadline);
+    return deadline;
 }
 
 void wires_stop(struct shunt *shunt)

@@ -11,5 +11,6 @@ CURL *wire_take_handle(struct leg *leg);
 
 // Marks the legs that have ended or have run out of time. Returns whether there were any.
 bool wires_collect(struct shunt *shunt, micros now);
+micros wires_deadline(const struct shunt *shunt);
 void wires_stop(struct shunt *shunt);
 void wires_free(struct shunt *shunt);

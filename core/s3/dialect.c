@@ -75,6 +75,13 @@ const struct dialect *dialect_get(enum dialect_id id)
     return &dialects[id];
 }
 
+bool dialect_states_count(const struct dialect *dialect, const struct response *response)
+{
+    const char *reply = headers_get(&response->headers, dialect->reply_header);
+    uint64_t status, count = UINT64_MAX;
+    return reply && dialect->parse_reply(reply, &response->headers, &status, &count) && count != UINT64_MAX;
+}
+
 enum verdict dialect_judge(const struct dialect *dialect, const struct response *response, uint64_t length)
 {
     if (!response->head_complete)

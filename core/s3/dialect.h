@@ -34,5 +34,7 @@ enum verdict {
 const struct dialect *dialect_get(enum dialect_id id);
 enum verdict dialect_judge(const struct dialect *dialect, const struct response *response, uint64_t length);
 
+bool dialect_states_count(const struct dialect *dialect, const struct response *response);
+
 // Patterns for every header of every dialect.
 extern const char *const rdma_headers[];

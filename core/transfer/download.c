@@ -77,7 +77,10 @@ static enum step go_by_http(struct download *download, enum reason reason, uint6
         return STEP_AGAIN;
     }
     uint64_t first = download->next;
-    download->next += MIN(length, download->end - first);
+    // What is left must be enough for a window, and a temporary credential might not last until the next request.
+    bool to_the_end = download->end - first - MIN(length, download->end - first) < SENTINEL_SIZE ||
+                      (length == HTTP_STRETCH && transfer_has_temporary_credential(download->transfer));
+    download->next = to_the_end ? download->end : first + length;
     stream_start(&download->stream, first, download->next);
     return STEP_AGAIN;
 }

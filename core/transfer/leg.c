@@ -72,6 +72,7 @@ void leg_add_token(struct transfer *transfer, struct leg *leg, const struct tick
     char token[TOKEN_SIZE];
     transfer->dialect->format_token(ticket, token);
     headers_add(&leg->headers, transfer->dialect->token_header, token);
+    leg->only_once = true;
     leg->timeout = TOKEN_TIMEOUT + (micros)(ticket->length / SLOWEST_BYTES_PER_SECOND) * SECOND;
 }
 
@@ -117,6 +118,11 @@ enum flow leg_receive(struct leg *leg, const char *bytes, size_t length)
 bool leg_succeeded(const struct leg *leg)
 {
     return !leg->error && response_succeeded(&leg->response);
+}
+
+bool leg_went_unanswered(const struct leg *leg)
+{
+    return leg->was_sent && leg->error;
 }
 
 bool leg_worth_repeating(const struct leg *leg)

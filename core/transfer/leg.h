@@ -14,6 +14,8 @@ struct leg {
     struct text url;
     struct headers headers;
     micros timeout; // 0 for a leg that carries payload: it runs under the program's own low-speed limit
+    // The driver must not repeat it on a fresh connection, as HTTP clients do: the server may be acting on the first.
+    bool only_once;
     uint64_t body_length;
     bool (*supply)(void *owner, uint64_t offset, char *into, size_t length);
     // Takes the body of a success; otherwise it is kept in the response. After FLOW_PAUSE the same bytes come again.
@@ -22,7 +24,7 @@ struct leg {
 
     enum leg_state state;
     int error; // 0, LEG_NOT_SENT, or the driver's code
-    bool timed_out;
+    bool was_sent, timed_out;
     char message[MESSAGE_SIZE];
     micros duration;
     struct response response;
@@ -34,5 +36,7 @@ const char *leg_method_name(enum leg_method method);
 enum flow leg_receive(struct leg *leg, const char *bytes, size_t length);
 // Ended with a whole 2xx response.
 bool leg_succeeded(const struct leg *leg);
+// The server may have acted on it, and we have not heard how.
+bool leg_went_unanswered(const struct leg *leg);
 // Ended in a way that the same request might not.
 bool leg_worth_repeating(const struct leg *leg);

@@ -31,6 +31,8 @@ struct retry {
 // Each says whether another try is allowed.
 bool retry_after_failure(struct retry *retry, unsigned most_tries);
 bool retry_after_wait(struct retry *retry);
+// For a request that nothing else can stand in for. It sits out a 503 for much longer.
+bool retry_after_leg(struct retry *retry, const struct leg *leg);
 // False while the wait lasts, and then the transfer is woken when it ends.
 bool retry_is_due(struct transfer *transfer, const struct retry *retry);
 

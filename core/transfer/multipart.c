@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum { MOST_SLOW_ABORTS = 3 };
+
 // Well formed for the servers that decode an id before they look it up.
 static const char invented_id[] = "czNzaHVudC5uby1zdWNoLXVwbG9hZA";
 
@@ -38,6 +40,7 @@ static void send_create(struct multipart *multipart)
     static const struct text uploads = {.data = "uploads=", .length = 8};
     struct leg *leg = &multipart->leg;
     leg_prepare(multipart->transfer, leg, LEG_POST, CARRY_CREATION);
+    leg->only_once = true;
     if (multipart->is_probe)
         headers_remove(&leg->headers, "x-amz-object-lock-*");
     if (multipart->crc) {
@@ -74,6 +77,8 @@ static enum step take_id(struct multipart *multipart)
     query_add_escaped(&multipart->id, text_string(&id));
     bool created = multipart->id.length > 0 && !multipart->id.failed && !id.failed;
     text_free(&id);
+    if (!created && (leg_went_unanswered(&multipart->leg) || leg_succeeded(&multipart->leg)))
+        log_message(LOG_WARNING, "the reply to CreateMultipartUpload was lost; an upload without parts may stay open");
     return created ? enter(multipart, MULTIPART_OPEN) : refuse(multipart, REASON_RESPONSE);
 }
 
@@ -128,6 +133,7 @@ static void send_complete(struct multipart *multipart)
         headers_add(&leg->headers, "x-amz-checksum-type", "FULL_OBJECT");
     }
     leg->headers.failed |= multipart->parts.failed;
+    leg->only_once = true;
     leg->timeout = COMPLETE_TIMEOUT;
     leg->body_length = multipart->parts.length;
     leg->supply = supply_parts;
@@ -171,15 +177,48 @@ static bool await(struct multipart *multipart, enum step *step)
 
 static bool will_repeat(struct multipart *multipart)
 {
-    bool repeat = leg_worth_repeating(&multipart->leg) && retry_after_wait(&multipart->retry);
+    bool slow_abort = multipart->state == MULTIPART_ABORTING && multipart->leg.timed_out;
+    bool repeat = slow_abort ? retry_after_failure(&multipart->retry, MOST_SLOW_ABORTS)
+                             : retry_after_leg(&multipart->retry, &multipart->leg);
     if (repeat)
         leg_free(multipart->transfer, &multipart->leg);
     return repeat;
 }
 
+static enum step start_verifying(struct multipart *multipart)
+{
+    leg_prepare(multipart->transfer, &multipart->check, LEG_HEAD, CARRY_ACCESS);
+    headers_add(&multipart->check.headers, "x-amz-checksum-mode", "ENABLED");
+    leg_send(multipart->transfer, &multipart->check, NULL);
+    return enter(multipart, MULTIPART_VERIFYING);
+}
+
+// Length and part count would fit the object's last version too, so only its CRC can show that it is ours.
+static enum step verify(struct multipart *multipart)
+{
+    static const char *const not_of_a_put[] = {"content-*", "x-amz-meta-*", "last-modified", "accept-ranges"};
+    struct leg *check = &multipart->check;
+    if (check->state == LEG_RUNNING)
+        return STEP_WAIT;
+    struct extent extent;
+    const char *crc = headers_get(&check->response.headers, multipart->crc->header);
+    if (!leg_succeeded(check) || !crc || strcmp(crc, multipart->whole_crc) != 0 ||
+        !response_extent(&check->response, &extent) || extent.size != multipart->transfer->original.length)
+        return enter(multipart, MULTIPART_OPEN);
+    response_free(&multipart->leg.response);
+    multipart->leg.response = check->response;
+    check->response = (struct response){0};
+    for (size_t i = 0; i < COUNT(not_of_a_put); i++)
+        headers_remove(&multipart->leg.response.headers, not_of_a_put[i]);
+    response_set_length(&multipart->leg.response, 0);
+    return enter(multipart, MULTIPART_NONE);
+}
+
 enum step multipart_complete(struct multipart *multipart)
 {
     enum step step;
+    if (multipart->state == MULTIPART_VERIFYING)
+        return verify(multipart);
     if (multipart->state == MULTIPART_OPEN) {
         text_add(&multipart->parts, "</CompleteMultipartUpload>");
         leg_free(multipart->transfer, &multipart->leg);
@@ -189,7 +228,13 @@ enum step multipart_complete(struct multipart *multipart)
         return step;
     if (leg_succeeded(&multipart->leg) && restate_as_put(&multipart->leg.response))
         return enter(multipart, MULTIPART_NONE);
-    return will_repeat(multipart) ? STEP_AGAIN : enter(multipart, MULTIPART_OPEN);
+    unsigned status = multipart->leg.response.status;
+    multipart->may_be_complete |= leg_went_unanswered(&multipart->leg) || status >= 500;
+    if (will_repeat(multipart))
+        return STEP_AGAIN;
+    // A repeat finds the upload gone, or trips over the object that it made.
+    bool gone = multipart->may_be_complete && (status == 404 || status == 412);
+    return gone && multipart->crc ? start_verifying(multipart) : enter(multipart, MULTIPART_OPEN);
 }
 
 enum step multipart_close(struct multipart *multipart)
@@ -201,8 +246,7 @@ enum step multipart_close(struct multipart *multipart)
         take_id(multipart);
     }
     if (multipart->state != MULTIPART_ABORTING) {
-        if (multipart->transfer)
-            leg_free(multipart->transfer, &multipart->leg);
+        leg_free(multipart->transfer, &multipart->leg);
         if (multipart->state == MULTIPART_NONE || multipart->state == MULTIPART_ASKING)
             return enter(multipart, MULTIPART_NONE);
         enter(multipart, MULTIPART_ABORTING);
@@ -221,8 +265,8 @@ enum step multipart_close(struct multipart *multipart)
 
 void multipart_free(struct multipart *multipart)
 {
-    if (multipart->transfer)
-        leg_free(multipart->transfer, &multipart->leg);
+    leg_free(multipart->transfer, &multipart->leg);
+    leg_free(multipart->transfer, &multipart->check);
     text_free(&multipart->id);
     text_free(&multipart->parts);
 }

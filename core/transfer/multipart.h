@@ -10,6 +10,7 @@ enum multipart_state {
     MULTIPART_CREATING,
     MULTIPART_OPEN,
     MULTIPART_COMPLETING,
+    MULTIPART_VERIFYING, // whether a Complete whose reply was lost did its work
     MULTIPART_ABORTING,
 };
 
@@ -23,7 +24,8 @@ struct multipart {
     struct text id;     // as a URL spells it
     struct text parts;  // the body of Complete
     char whole_crc[CHECKSUM_TEXT_SIZE];
-    struct leg leg;
+    bool may_be_complete; // a Complete has ended without saying that it failed
+    struct leg leg, check;
     struct retry retry;
 };
 

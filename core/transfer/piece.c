@@ -170,28 +170,26 @@ static void judge_check(struct piece *piece)
     uint64_t length;
     bool shown = stored_length(piece, &length);
     piece->emptied = shown && length == 0;
-    if (shown && length == piece->length)
+    // A key that may only write is shown nothing, and then the server's own word must do.
+    bool confirmed = piece->verdict == VERDICT_CONFIRMED;
+    if (shown ? length == piece->length : confirmed)
         confirm(piece);
     else
-        give_up(piece, REASON_IGNORED);
-}
-
-static bool echoes_another_checksum(const struct piece *piece)
-{
-    const struct headers *headers = &piece->leg.response.headers;
-    const char *echo = piece->checksum_header ? headers_get(headers, piece->checksum_header) : NULL;
-    return echo && strcmp(echo, piece->checksum) != 0;
+        give_up(piece, confirmed && !piece->emptied ? REASON_UNDELIVERED : REASON_IGNORED);
 }
 
 static void judge_success(struct piece *piece)
 {
+    const struct response *response = &piece->leg.response;
+    const char *echo = piece->checksum_header ? headers_get(&response->headers, piece->checksum_header) : NULL;
+    bool length_is_open = !echo && !dialect_states_count(piece->transfer->dialect, response);
     piece->may_be_misstored = true;
     piece->emptied = piece_etag_is_md5(piece, md5_of_nothing);
     if (piece->emptied || (piece->verdict == VERDICT_UNMARKED && !piece_etag(piece)))
         give_up(piece, REASON_IGNORED);
-    else if (piece->verdict == VERDICT_FAILED || piece->leg.error || echoes_another_checksum(piece))
+    else if (piece->verdict == VERDICT_FAILED || piece->leg.error || (echo && strcmp(echo, piece->checksum) != 0))
         give_up(piece, REASON_UNDELIVERED);
-    else if (piece->verdict == VERDICT_UNMARKED)
+    else if (piece->verdict == VERDICT_UNMARKED || (length_is_open && piece_etag(piece)))
         ask_the_store(piece);
     else
         confirm(piece);
@@ -225,6 +223,7 @@ static void judge(struct piece *piece)
 {
     const struct leg *leg = &piece->leg;
     piece->verdict = dialect_judge(piece->transfer->dialect, &leg->response, piece->length);
+    piece->may_be_misstored |= leg_went_unanswered(leg);
     if (leg->error == LEG_NOT_SENT) {
         give_up(piece, REASON_MEMORY);
     } else if (piece->verdict == VERDICT_DECLINED || piece->verdict == VERDICT_REFUSED) {
@@ -247,7 +246,7 @@ static void judge_http(struct piece *piece)
     if (leg_succeeded(&piece->leg))
         piece->state = PIECE_STORED;
     else
-        try_again_if(piece, leg_worth_repeating(&piece->leg) && retry_after_wait(&piece->retry), REASON_RESPONSE);
+        try_again_if(piece, retry_after_leg(&piece->retry, &piece->leg), REASON_RESPONSE);
 }
 
 bool piece_advance(struct piece *piece)

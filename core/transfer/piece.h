@@ -8,7 +8,7 @@ enum piece_state {
     PIECE_IDLE,
     PIECE_WAITING, // to be sent when its retry is due
     PIECE_FLYING,
-    PIECE_CHECKING, // the server said nothing about RDMA, so the store is asked what it holds
+    PIECE_CHECKING, // the reply leaves the length open, so the store is asked what it holds
     PIECE_STORED,
     PIECE_UNSTORED,
 };
@@ -32,7 +32,7 @@ struct piece {
     bool over_http;
     enum verdict verdict;
     enum reason reason;    // why it is unstored
-    bool may_be_misstored; // the server reported a success that was not confirmed
+    bool may_be_misstored; // the server reported a success that was not confirmed, or went silent
     bool emptied;          // and what it stored is known to be empty
     bool pushed_back;      // by a 503, since the owner last looked
     bool dropped_checksum;

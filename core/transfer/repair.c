@@ -1,17 +1,20 @@
 #include "core/base/log.h"
 #include "core/transfer/upload.h"
 
-enum step repair_start(struct upload *upload)
+// The program is waiting for its time-out or abort to take effect.
+#define LOOK_BACK_TIMEOUT (500 * MILLISECOND)
+
+enum step repair_start(struct upload *upload, const char *empty_etag)
 {
     struct piece *piece = &upload->piece;
     log_message(LOG_WARNING, "%s stopped speaking RDMA and stored an empty object; writing it again over HTTP",
                 upload->transfer->original.target.endpoint->host);
     transfer_explain(upload->transfer, REASON_IGNORED);
-    text_add(&upload->empty_etag, piece_etag(piece));
+    text_add(&upload->empty_etag, empty_etag);
     if (upload->empty_etag.failed)
         return upload_leave_to_original(upload, REASON_IGNORED);
     piece->repaired_etag = upload->empty_etag.data;
-    leg_free(upload->transfer, &piece->check);
+    leg_free(upload->transfer, &upload->look);
     piece_send_over_http(piece);
     upload->phase = UPLOAD_REPAIRING;
     return STEP_AGAIN;
@@ -30,20 +33,47 @@ static enum step answer_as_replaced(struct upload *upload)
     return STEP_DONE;
 }
 
+// STEP_DONE once the store has answered; `size` is then the object's, or -1.
+static enum step look(struct upload *upload, micros timeout, int64_t *size)
+{
+    struct leg *leg = &upload->look;
+    if (leg->state == LEG_IDLE) {
+        leg_prepare(upload->transfer, leg, LEG_HEAD, CARRY_ACCESS);
+        leg->timeout = MIN(leg->timeout, timeout);
+        leg_send(upload->transfer, leg, NULL);
+    }
+    if (leg->state == LEG_RUNNING)
+        return STEP_WAIT;
+    struct extent extent;
+    *size = leg_succeeded(leg) && response_extent(&leg->response, &extent) ? (int64_t)extent.size : -1;
+    return STEP_DONE;
+}
+
 // A 412 is believed only if the store shows an object that is not empty.
 static enum step check_replacement(struct upload *upload)
 {
-    struct leg *check = &upload->piece.check;
-    if (check->state == LEG_IDLE) {
-        leg_prepare(upload->transfer, check, LEG_HEAD, CARRY_ACCESS);
-        leg_send(upload->transfer, check, NULL);
-        return STEP_AGAIN;
-    }
-    if (check->state == LEG_RUNNING)
+    int64_t size;
+    if (look(upload, NEVER, &size) == STEP_WAIT)
         return STEP_WAIT;
-    struct extent extent;
-    bool replaced = leg_succeeded(check) && response_extent(&check->response, &extent) && extent.size > 0;
-    return replaced ? answer_as_replaced(upload) : upload_leave_to_original(upload, REASON_IGNORED);
+    return size > 0 ? answer_as_replaced(upload) : upload_leave_to_original(upload, REASON_IGNORED);
+}
+
+enum step repair_look_back(struct upload *upload)
+{
+    struct piece *piece = &upload->piece;
+    piece->may_be_misstored |= piece->state == PIECE_FLYING;
+    piece_stop(piece);
+    int64_t size;
+    if (upload->phase != UPLOAD_SENDING || upload->transfer->original.target.api != API_PUT_OBJECT ||
+        !piece->may_be_misstored)
+        return STEP_DONE;
+    if (look(upload, LOOK_BACK_TIMEOUT, &size) == STEP_WAIT)
+        return STEP_WAIT;
+    const char *etag = headers_get(&upload->look.response.headers, "etag");
+    if (size != 0 || !etag)
+        return STEP_DONE;
+    bucket_rest(upload->transfer->bucket, FACET_PUT, 0, REASON_IGNORED);
+    return repair_start(upload, etag);
 }
 
 enum step repair_step(struct upload *upload)

@@ -63,7 +63,7 @@ static bool draw(uint64_t *value)
 bool sentinels_place(struct sentinels *sentinels)
 {
     size_t count = count_of(sentinels);
-    if (!draw(&sentinels->seed))
+    if (sentinels->length < SENTINEL_SIZE || !draw(&sentinels->seed))
         return false;
     if (sentinels->buffer && !sentinels->saved) {
         sentinels->saved = calloc(count + 1, SENTINEL_SIZE);

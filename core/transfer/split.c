@@ -9,6 +9,7 @@
 #define LARGEST_PART (4 * GIB - MIB)
 // Below this pace a temporary credential might expire before the last part; one HTTP request cannot.
 #define SLOWEST_BYTES_PER_SECOND (8 * MIB)
+#define LONGEST_ON_TEMPORARY_CREDENTIAL (300 * SECOND)
 #define LONGEST_FIRST_PART (60 * SECOND)
 
 struct part {
@@ -76,7 +77,8 @@ static enum step fail(struct upload *upload, enum failure failure)
 // The leg's failure becomes the program's, unless its own request can still be sent.
 static enum step fail_as(struct upload *upload, struct leg *leg)
 {
-    if (can_replay(upload))
+    // After a Complete that may have worked, a replay could get a false 412.
+    if (can_replay(upload) && !(upload->body.conditional && upload->split->multipart.may_be_complete))
         return fall_back(upload, REASON_RESPONSE);
     transfer_explain(upload->transfer, REASON_RESPONSE);
     if (leg->error) {
@@ -141,12 +143,20 @@ enum reason split_open(struct upload *upload)
     return reason;
 }
 
+static micros time_for_first_part(const struct upload *upload)
+{
+    const struct transfer *transfer = upload->transfer;
+    if (!transfer_has_temporary_credential(transfer) || transfer->original.buffer)
+        return LONGEST_FIRST_PART;
+    micros share =
+        LONGEST_ON_TEMPORARY_CREDENTIAL / (micros)howmany(transfer->original.length, upload->split->part_size);
+    return MIN(share, (micros)howmany(upload->split->part_size, SLOWEST_BYTES_PER_SECOND) * SECOND);
+}
+
 static enum step load_first(struct upload *upload)
 {
     struct split *split = upload->split;
-    micros allowed = transfer_has_temporary_credential(upload->transfer) && !upload->transfer->original.buffer
-                         ? (micros)howmany(split->part_size, SLOWEST_BYTES_PER_SECOND) * SECOND
-                         : LONGEST_FIRST_PART;
+    micros allowed = time_for_first_part(upload);
     if (clock_now() > split->began + allowed)
         return fall_back(upload, REASON_SLOW_PROGRAM);
     transfer_wake_at(upload->transfer, split->began + allowed + 1);

@@ -61,7 +61,7 @@ static void recover(struct stream *stream)
     struct leg *leg = &stream->leg;
     unsigned status = leg->response.status;
     bool replaced = stream->foreign || status == 412 || status == 404 || status == 416;
-    if (replaced ? version_pin(stream->version) : leg_worth_repeating(leg) && retry_after_wait(&stream->retry))
+    if (replaced ? version_pin(stream->version) : retry_after_leg(&stream->retry, leg))
         leg_free(stream->transfer, leg);
     else if (leg->error && !replaced)
         transfer_fail_as_leg(stream->transfer, leg);

@@ -8,7 +8,7 @@
 #include <string.h>
 
 // Beyond this many requests in flight in one process, more depth buys only cache misses and descriptors.
-enum { SHARED_DEPTH = 16, LEAST_DEPTH = 2, MOST_WAITS = 5 };
+enum { SHARED_DEPTH = 16, LEAST_DEPTH = 2, MOST_WAITS = 5, MOST_PATIENT_WAITS = 100 };
 #define FIRST_WAIT (10 * MILLISECOND)
 
 static atomic_uint open_transfers;
@@ -176,6 +176,12 @@ bool retry_after_wait(struct retry *retry)
 {
     retry->not_before = clock_now() + (FIRST_WAIT << MIN(retry->waits, MOST_WAITS));
     return ++retry->waits <= MOST_WAITS;
+}
+
+bool retry_after_leg(struct retry *retry, const struct leg *leg)
+{
+    bool busy = leg->response.status == 503 || leg->response.status == 429;
+    return leg_worth_repeating(leg) && (retry_after_wait(retry) || (busy && retry->waits <= MOST_PATIENT_WAITS));
 }
 
 bool retry_is_due(struct transfer *transfer, const struct retry *retry)

@@ -247,7 +247,8 @@ static enum step recover(struct upload *upload)
     else if (reason != REASON_SLOW_DOWN && reason != REASON_MEMORY)
         bucket_rest(transfer->bucket, facet_of(upload), 0, reason);
     transfer->must_replay = piece->may_be_misstored && transfer->original.target.api == API_PUT_OBJECT;
-    return transfer->must_replay && piece->emptied ? repair_start(upload) : upload_leave_to_original(upload, reason);
+    return transfer->must_replay && piece->emptied ? repair_start(upload, piece_etag(piece))
+                                                   : upload_leave_to_original(upload, reason);
 }
 
 static enum step await_single(struct upload *upload)
@@ -268,10 +269,8 @@ enum step upload_step(struct upload *upload)
         return split_step(upload);
     if (upload->phase == UPLOAD_REPAIRING)
         return repair_step(upload);
-    if (upload->transfer->failure) {
-        piece_stop(&upload->piece);
-        return STEP_DONE;
-    }
+    if (upload->transfer->failure)
+        return repair_look_back(upload);
     if (upload->phase == UPLOAD_PLANNING)
         return plan(upload);
     return upload->phase == UPLOAD_LOADING ? await_load(upload) : await_single(upload);
@@ -330,6 +329,7 @@ void upload_free(struct upload *upload)
         return;
     split_free(upload);
     piece_stop(&upload->piece);
+    leg_free(upload->transfer, &upload->look);
     probe_free(&upload->probe);
     pool_give(upload->copy);
     source_close(&upload->source);

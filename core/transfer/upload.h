@@ -33,6 +33,7 @@ struct upload {
     struct load load;
     struct piece piece;
     struct text empty_etag;
+    struct leg look; // at the object, around a repair
     struct split *split;
     enum reason suspicion; // a refusal that was about the token, if the program's own request succeeds
 };
@@ -57,5 +58,7 @@ enum step split_step(struct upload *upload);
 void split_free(struct upload *upload);
 
 // Puts the payload over an object that a proved server has emptied.
-enum step repair_start(struct upload *upload);
+enum step repair_start(struct upload *upload, const char *empty_etag);
 enum step repair_step(struct upload *upload);
+// Ends a transfer that has failed. If a token PutObject is unaccounted for, first sees whether it emptied the object.
+enum step repair_look_back(struct upload *upload);

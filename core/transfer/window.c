@@ -142,8 +142,11 @@ static void judge(struct window *window, struct transfer *transfer, const struct
         if (!retry_after_wait(&window->retry))
             lose(window, REASON_SLOW_DOWN, false);
     } else if (!version->known) {
+        if (verdict == VERDICT_FAILED && leg->was_sent)
+            count_failure(window, REASON_FAILED);
         // The object may be missing, or shorter than the range. The program's own request will tell.
-        lose(window, REASON_RESPONSE, false);
+        if (window->state != WINDOW_WAITING)
+            lose(window, REASON_RESPONSE, false);
     } else if (verdict == VERDICT_FAILED) {
         count_failure(window, REASON_FAILED);
     } else {

@@ -68,6 +68,15 @@ moves_by_rdma() {
     done
 }
 
+@test "a stretch of HTTP leaves no sliver for a window" {
+    local file
+    file=$(sample $((288 * MIB + 3)))
+    store "$file" key
+    lab_faults decline,skip=8,times=1
+    S3SHUNT_WINDOW=4m shunted s3curl -f "$(url key)" | { head -c 40M && sleep 2.5 && cat; } | cmp - "$file"
+    stat_is declines -eq 1
+}
+
 @test "a server that caps a transfer at 1 GiB still gets a larger upload by RDMA" {
     lab_start --dialect rc
     start_afresh fast-etag personality=versitygw-v3

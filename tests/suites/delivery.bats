@@ -27,7 +27,7 @@ survives() {
         get key -r 7-39999999
         cmp "$OUT" <(tail -c +8 "$FILE" | head -c 39999993)
     done
-    lab_requests -e 'select(.faults | length > 0)' >/dev/null
+    [[ -n $(lab_requests 'select(.faults | length > 0)') ]]
 }
 
 @test "success without writing" {
@@ -78,6 +78,19 @@ survives() {
     cmp "$OUT.3" "$FILE"
     stat_is late_writes_refused -eq 1
     stat_is late_writes_landed -eq 0
+}
+
+@test "a token is not sent again when its connection dies, so the first request cannot write late" {
+    lab_faults late-write=100,first=reset,skip=6,times=1
+    S3SHUNT_WINDOW=4m shunted s3curl -f -r 0-40000002 "$(url key)" | { head -c 20M && sleep 0.3 && cat; } | cmp - "$FILE"
+    stat_is late_writes_refused -eq 1
+    stat_is late_writes_landed -eq 0
+}
+
+@test "a download sits out a long run of 503s" {
+    lab_faults status=503,code=SlowDown,on=all,skip=2,times=14
+    S3SHUNT_DEPTH=1 get key -r 0-40000002
+    cmp "$OUT" "$FILE"
 }
 
 @test "an object replaced in mid-download ends as a cut connection would" {

@@ -36,14 +36,14 @@ put_piped() {
         store "$(sample 1000)" key
         start_afresh "$fault,op=put"
         put_piped
-        lab_requests -e 'select(.op == "put" and .has_token)' >/dev/null
+        [[ -n $(lab_requests 'select(.op == "put" and .has_token)') ]]
         holds key "$FILE"
         nothing_was_harmed
     done
 }
 
 @test "an object emptied after the proof is repaired under If-Match, and the proof is withdrawn" {
-    lab_faults ignore,op=put
+    lab_faults ignore,op=put no-checksum-check
     run shunted s3curl -f -w '%header{etag}\n' -T "$FILE" "$(url key)" -T "$FILE" "$(url other)"
     [[ ${lines[-1]} == "${lines[-2]}" && ${lines[-1]} == "\"$(md5sum <"$FILE" | cut -c 1-32)\"" ]]
     stat_is empty_puts -eq 1
@@ -54,6 +54,17 @@ put_piped() {
 @test "the repair goes ahead even when RDMA is required" {
     lab_faults ignore,op=put no-checksum-check
     S3SHUNT_MODE=require put "$FILE" key
+    holds key "$FILE"
+    lab_faults ignore,op=put no-checksum-check reset=after,op=put
+    S3SHUNT_MODE=require put "$FILE" key
+    holds key "$FILE"
+}
+
+@test "an emptied object is repaired even when the program times out first" {
+    lab_faults ignore,op=put no-checksum-check stall=4000,when=after,op=put
+    run put "$FILE" key --max-time 2
+    ((status == 28))
+    stat_is empty_puts -eq 1
     holds key "$FILE"
 }
 
@@ -137,6 +148,20 @@ put_piped() {
     S3SHUNT_SPLIT_ABOVE=8m put "$FILE" key
     went_up_by_rdma "$FILE"
     holds key "$FILE"
+}
+
+@test "a Complete whose reply is lost is settled by the object's CRC" {
+    lab_faults reset=after,op=complete,times=1
+    S3SHUNT_SPLIT_ABOVE=8m put "$FILE" fresh-split -H 'If-None-Match: *'
+    went_up_by_rdma "$FILE"
+    holds fresh-split "$FILE"
+}
+
+@test "a split upload sits out a long run of 503s" {
+    lab_faults status=503,code=SlowDown,op=part,on=all,skip=4,times=14
+    S3SHUNT_DEPTH=1 S3SHUNT_SPLIT_ABOVE=8m put "$FILE" key
+    holds key "$FILE"
+    nothing_was_harmed
 }
 
 @test "a time-out aborts a split upload, also while it is being created" {

@@ -35,8 +35,12 @@ static void only_listed_hosts_and_their_buckets_match(void **state)
     for (size_t i = 0; i < COUNT(unlisted); i++)
         assert_int_equal(classify(unlisted[i], false, &target), REASON_UNLISTED);
     assert_int_equal(classify("https://store.test/b/k", false, &target), REASON_HTTPS);
-    static const char *const refused[] = {"http://store.test@evil/b/k", "http://store.test:80@evil/b/k",
-                                          "ftp://store.test/b/k", "http://store.test:65616/b/k", "http:///b/k", ""};
+    static const char *const refused[] = {"http://store.test@evil/b/k",
+                                          "http://store.test:80@evil/b/k",
+                                          "ftp://store.test/b/k",
+                                          "http://store.test:65616/b/k",
+                                          "http:///b/k",
+                                          ""};
     for (size_t i = 0; i < COUNT(refused); i++)
         assert_false(url_split(refused[i], &target.url));
 }
@@ -72,8 +76,10 @@ static void ranges_read_back_as_written(void **state)
         text_format(&head, "%" PRIu64 "-%" PRIu64, first, last);
         assert_int_equal(range_parse(head.data, &extent), first <= last);
         text_clear(&head);
-        text_format(&head, "HTTP/1.1 100 Continue\r\n\r\nHTTP/2 206 \r\ncontent-range:\tbytes %" PRIu64 "-%" PRIu64
-                           "/%" PRIu64 " \r\n\r\n", first, last, size);
+        text_format(&head,
+                    "HTTP/1.1 100 Continue\r\n\r\nHTTP/2 206 \r\ncontent-range:\tbytes %" PRIu64 "-%" PRIu64 "/%" PRIu64
+                    " \r\n\r\n",
+                    first, last, size);
         struct response response = {0};
         assert_true(response_parse(&response, &head));
         bool valid = first <= last && last < size;
@@ -102,8 +108,12 @@ static void an_endless_head_is_refused(void **state)
 static void tokens_are_spelt_as_published(void **state)
 {
     (void)state;
-    struct ticket ticket = {.address = 0x7f1234560000, .length = 8 << 20, .rkey = 0x1a2b3c4d, .target = 0x11a,
-                            .port = 18181, .gid = {[10] = 0xff, 0xff, 192, 0, 2, 10}};
+    struct ticket ticket = {.address = 0x7f1234560000,
+                            .length = 8 << 20,
+                            .rkey = 0x1a2b3c4d,
+                            .target = 0x11a,
+                            .port = 18181,
+                            .gid = {[10] = 0xff, 0xff, 192, 0, 2, 10}};
 #define DESCRIPTOR "00007f1234560000:00800000:1a2b3c4d:0000:00011a:1:00000000000000000000ffffc000020a"
     static const char *const tokens[DIALECT_COUNT] = {
         [DIALECT_CUOBJ] = DESCRIPTOR,
