@@ -114,7 +114,7 @@ static bool check_bounds(struct gpu_memory *gpu, const struct attributes *first)
 {
     struct memory *memory = &gpu->memory;
     CUdeviceptr start = gpu_address(memory->data), at = start;
-    while (at - start < memory->size && at - first->start < first->size) {
+    while (at - start < memory->size && (at == start || at - first->start < first->size)) {
         struct attributes found;
         CUdeviceptr base;
         size_t size;

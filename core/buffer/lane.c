@@ -100,7 +100,7 @@ void lane_give(struct gpu_memory *gpu)
 {
     struct lane *lane = gpu->lane;
     gpu->lane = NULL;
-    bool wide = lane->slot_size == WIDE_SLOT, keep = wide && !gpu->memory.error[0];
+    bool wide = lane->slot_size == WIDE_SLOT, keep = wide && lane->pinned_id != 0 && !gpu->memory.error[0];
     lock_take(LOCK_GPU);
     if (keep)
         LL_PREPEND(lanes.idle, lane);
