@@ -84,7 +84,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def set_up_and_build(sections: list[str]) -> None:
-    groups = ["build", "lab", "test", "bench", "unpack-nginx"]
+    groups = ["build", "lab", "bench", "unpack-nginx"]
     if any(name.startswith(("clients", "s5cmd")) for name in sections):
         groups += ["clients", "conda-tools", "conda-clients"]
     if "crc" in sections:

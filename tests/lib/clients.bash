@@ -5,16 +5,6 @@ client() {
     timeout 120 "$LAB_ROOT/tests/clients/client" "$@"
 }
 
-clients_start() {
-    minio_start
-    lab_start --upstream "$MINIO_URL"
-}
-
-clients_stop() {
-    lab_stop
-    minio_stop
-}
-
 # use_client NAME: the client of the calls below. Skips the test if it is not installed.
 use_client() {
     local cause status=0

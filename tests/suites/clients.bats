@@ -6,11 +6,13 @@ load ../lib/lab
 load ../lib/clients
 
 setup_file() {
-    clients_start
+    minio_start
+    lab_start --upstream "$MINIO_URL"
 }
 
 teardown_file() {
-    clients_stop
+    lab_stop
+    minio_stop
 }
 
 teardown() {
