@@ -76,8 +76,7 @@ toolkit_headers() {
     round_trip device
     went_by_rdma
     is "$(nic gpu_bytes)" '>=' $((2 * SIZE))
-    is "$(calls cuMemcpyAsync)" == 0
-    is "$(calls cuLaunchKernel)" == 1
+    is "$(calls cuMemcpyAsync)" == $((SIZE / MIB + 1)) # one pass, for the upload's checksum
     is "$(calls cuFlushGPUDirectRDMAWrites)" '>' 0
 }
 
@@ -223,12 +222,6 @@ toolkit_headers() {
             run ! stored "$key"
         done
     done
-}
-
-@test "without the checksum kernel the upload is still direct and checked" {
-    needs_stand_in
-    CUDA_STAND_IN_FAIL=cuModuleLoadData scenario_corrupt_upload device
-    is "$(nic gpu_bytes)" '>=' "$SIZE"
 }
 
 @test "memory that is freed, too short, or a parent's is a CURLcode with a message" {

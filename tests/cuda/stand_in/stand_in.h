@@ -31,7 +31,7 @@ struct CUctx_st {
 // The thread must have one.
 CUcontext current_context(void);
 
-// Streams, events and modules.
+// Streams and events.
 struct owner {
     CUcontext context;
     unsigned resets;
