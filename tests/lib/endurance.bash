@@ -30,20 +30,23 @@ survives_without_leak() {
     return 1
 }
 
-# Runs the script without a failure, and sets $allocations.
+# take_baseline [FAULT]...: runs the script without a failure, and sets $allocations.
 take_baseline() {
     export STARVE_LIBRARY=libs3shunt
     take_script
-    compare 50
+    transcribe plain
+    transcribe shunted "$@"
+    (($(lab_stat token_requests) > 0))
     survives nothing
     mv "$BATS_TEST_TMPDIR"/{tally,baseline}
     read -r allocations <"$BATS_TEST_TMPDIR/baseline"
     ((allocations > 20))
 }
 
+# fail_each_allocation [FAULT]... <SCRIPT
 fail_each_allocation() {
     local allocations number
-    take_baseline
+    take_baseline "$@"
     for ((number = 1; number <= allocations; number++)); do
         STARVE_NUMBER=$number survives_without_leak "allocation $number"
     done

@@ -12,7 +12,7 @@ teardown() {
 @test "10,000 transfers through random faults and restarts lose no byte and leak nothing" {
     lab_start
     use_small_windows
-    storm "${STORM_SEED:-2}" 10000 64
+    storm "${STORM_SEED:-2}" 10000 60
 }
 
 @test "2,000 transfers do the same in the rc dialect" {

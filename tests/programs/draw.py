@@ -138,8 +138,10 @@ class Drawer:
         if self.chance(8) and multi and sees_headers and self.new_libcurl:
             words["pause_header"] = self.dice.randrange(2, 6)
         if self.chance(22):
-            # While libcurl 7.88 hands over what it kept during a pause, it heeds neither an abort nor a new pointer.
-            actions = [] if "pause_every" in words and not self.new_libcurl else ["abort", "abort", "swap"]
+            # While libcurl 7.88 hands over what it kept during a pause, it heeds no abort.
+            actions = [] if "pause_every" in words and not self.new_libcurl else ["abort", "abort"]
+            # libcurl looks at the write pointer once for all the chunks that it cuts from one buffer.
+            actions += [] if words.keys() & {"pause_every", "pause_header", "buffer"} else ["swap"]
             actions += ["remove"] * 2 if multi else []
             actions += ["cleanup", "cleanup-multi"] * 2 if multi and alone and "share" not in words else []
             words.update(midway=self.pick(*actions), at=self.pick(0, self.dice.randrange(length - 20_000)))

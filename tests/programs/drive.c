@@ -194,8 +194,10 @@ static void check_counts(struct driver *driver, int running)
 
 static void remove_job(struct driver *driver, struct job *job)
 {
+    driver->removing = true;
     if (job->seen.added)
         EXPECT(job, curl_multi_remove_handle(driver->multi, job->easy) == CURLM_OK, "a handle could not be removed");
+    driver->removing = false;
     job->seen.added = false;
 }
 

@@ -13,7 +13,7 @@ struct driver {
     struct job **jobs;
     size_t count;
     long ever_added;
-    bool notified, stuck;
+    bool notified, stuck, removing;
     const char *idle_breach; // found while no job was there to be told
     // The socket interface
     int epoll, sockets;

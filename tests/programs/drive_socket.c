@@ -20,7 +20,9 @@ static int on_socket(CURL *easy, curl_socket_t socket, int what, void *user, voi
     driver_expect(driver, driver_job(driver, easy) || is_internal(easy), "the socket callback got a strange handle");
     driver_expect(driver, !assigned || assigned == &driver->sockets, "a socket has a strange pointer");
     if (what == CURL_POLL_REMOVE) {
-        driver_expect(driver, !assigned || epoll_ctl(driver->epoll, EPOLL_CTL_DEL, socket, NULL) == 0,
+        // libcurl 7.88 itself closes first when the program removes a handle that is still connecting.
+        bool excused = driver->removing && !libcurl_is_new();
+        driver_expect(driver, !assigned || epoll_ctl(driver->epoll, EPOLL_CTL_DEL, socket, NULL) == 0 || excused,
                       "a socket was closed before it was removed");
         driver->sockets -= assigned != NULL;
         return 0;

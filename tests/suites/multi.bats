@@ -61,6 +61,13 @@ together() {
     (($(lab_stat open_uploads) == 0))
 }
 
+@test "an upload in parts that is removed, cleaned up or aborted leaves no multipart upload open" {
+    lines 'op=put size=18m before=old at=17m driver=epoll midway='{remove,cleanup,cleanup-multi,abort} |
+        S3SHUNT_SPLIT_ABOVE=5m alike any
+    saw '^stored: the old object' 4
+    (($(lab_stat rdma_put_bytes) > 8 << 20 && $(lab_stat open_uploads) == 0))
+}
+
 @test "while the server is silent, the event loop neither blocks nor spins" {
     lines 'size=200k range=0-199999 prompt_ms=450 most_turns=200 driver='{poll,select,epoll} | alike 99 stall=500,on=all
 }
