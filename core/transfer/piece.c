@@ -209,7 +209,9 @@ static void judge_refusal(struct piece *piece)
         return;
     }
     bool about_rdma = response_error_mentions(response, "rdma");
+    // After an unrelated refusal, a try without the checksum would succeed and leave later uploads unchecked too.
     bool may_be_the_checksum = piece->checksum_header && piece->checksum_is_optional && !about_rdma &&
+                               strcasestr(text_string(&response->body), "checksum") &&
                                (response->status == 400 || (response->status == 501 && is_part(piece)));
     if (may_be_the_checksum) {
         piece->checksum_header = NULL;
