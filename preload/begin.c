@@ -7,6 +7,10 @@
 #include "preload/program.h"
 #include "preload/relay.h"
 
+#include <stdatomic.h>
+
+#define BETWEEN_STREAM_RESETS (30 * SECOND)
+
 static enum reason why_idle(void)
 {
     const struct settings *settings = settings_get();
@@ -106,15 +110,30 @@ static void begin_download(struct job *job)
     enter(job, JOB_OURS, reason);
 }
 
+// A takeover resets the program's stream with megabytes on their way. nghttp2 counts each late frame against the
+// connection, and after a few such resets in a row it closes that under the program's other transfers.
+static bool may_reset_stream(const struct job *job)
+{
+    static _Atomic micros not_before;
+    long version = 0;
+    HANDLE_GET(job->handle, HTTP_VERSION, &version);
+    if (version != CURL_HTTP_VERSION_2_0)
+        return true;
+    micros now = clock_now(), due = not_before;
+    return now >= due && atomic_compare_exchange_strong(&not_before, &due, now + BETWEEN_STREAM_RESETS);
+}
+
 static bool takeover_pays(const struct job *job, uint64_t length)
 {
-    // The first large object is always tried: a process may move no other.
-    if (job->insists || settings_get()->mode == MODE_REQUIRE || !job->bucket->round_trip)
+    if (settings_get()->mode == MODE_REQUIRE)
         return true;
+    // The first large object is always tried: a process may move no other.
+    if (job->insists || !job->bucket->round_trip)
+        return may_reset_stream(job);
     curl_off_t asked = 0, answered = 0;
     HANDLE_GET(job->handle, PRETRANSFER_TIME_T, &asked);
     HANDLE_GET(job->handle, STARTTRANSFER_TIME_T, &answered);
-    return plan_takeover_pays(length, answered > asked ? answered - asked : 0);
+    return plan_takeover_pays(length, answered > asked ? answered - asked : 0) && may_reset_stream(job);
 }
 
 void job_hold(struct job *job, uint64_t length)

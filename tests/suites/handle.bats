@@ -17,19 +17,42 @@ teardown() {
     [[ ! ${proxy_pid:-} ]] || kill "$proxy_pid"
 }
 
-# Sets $proxy. tinyproxy cannot pick a port, so it gets one that the kernel has just handed out.
+# For servers that cannot pick one: a port that the kernel has just handed out.
+free_port() {
+    python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
+}
+
+await_log() {
+    for _ in {1..200}; do
+        ! grep -q "$1" "$BATS_TEST_TMPDIR/proxy.log" || return 0
+        sleep 0.05
+    done
+    return 1
+}
+
+# Puts an HTTP/2 server in front of the gateway, as the endpoint.
+start_http2() {
+    local port key=$BATS_TEST_TMPDIR/key
+    port=$(free_port)
+    export CURL_CA_BUNDLE=$BATS_TEST_TMPDIR/certificate
+    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost -keyout "$key" \
+        -out "$CURL_CA_BUNDLE" -addext subjectAltName=IP:127.0.0.1,DNS:localhost 2>/dev/null
+    "$NEW_LIBCURL/../bin/nghttpx" --conf /dev/null --single-process -f "127.0.0.1,$port" \
+        -b "127.0.0.1,${AWS_ENDPOINT_URL##*:}" "$key" "$CURL_CA_BUNDLE" &>"$BATS_TEST_TMPDIR/proxy.log" 3>&- &
+    proxy_pid=$!
+    export AWS_ENDPOINT_URL=https://127.0.0.1:$port S3SHUNT_ENDPOINTS="https://127.0.0.1:$port;cleartext"
+    await_log Listening
+}
+
+# Sets $proxy.
 start_proxy() {
     local port
-    port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+    port=$(free_port)
     lines "Listen 127.0.0.1" "Port $port" "LogLevel Info" >"$BATS_TEST_TMPDIR/proxy.conf"
     tinyproxy -d -c "$BATS_TEST_TMPDIR/proxy.conf" &>"$BATS_TEST_TMPDIR/proxy.log" 3>&- &
     proxy_pid=$! proxy=http://127.0.0.1:$port
     unset no_proxy NO_PROXY
-    for _ in {1..100}; do
-        ! grep -q 'Accepting connections' "$BATS_TEST_TMPDIR/proxy.log" || return 0
-        sleep 0.05
-    done
-    return 1
+    await_log 'Accepting connections'
 }
 
 @test "a 64 MiB download has its true length in the header line, curl_easy_header, getinfo and progress" {
@@ -154,6 +177,15 @@ start_proxy() {
     rdma_share 99
     # The test's own three connections go straight to the gateway, as does the one that asks for this count.
     (($(grep -c 'Request .*: CONNECT ' "$BATS_TEST_TMPDIR/proxy.log") >= $(lab_stat connections) - 4))
+}
+
+@test "HTTP/2 carries tokens too, and a run of downloads of unknown size does not cost the program its connection" {
+    need_new_libcurl
+    start_http2
+    lines {'size=1m range=0-999999','op=put size=1m'}' driver='{easy,epoll} | LIBCURLS=new alike 99
+    saw '^< HTTP/2 20' 4
+    yes 'size=8m range=0- driver=epoll pause_every=2m' | head -n 16 | LIBCURLS=new alike 1
+    all_succeeded
 }
 
 @test "RESOLVE, CONNECT_TO and virtual hosts carry over" {
