@@ -59,6 +59,7 @@ struct storm {
     char faults[256];
     bool restarting;
     struct spec stored[UPLOAD_KEYS]; // what each key is known to hold
+    struct spec late[UPLOAD_KEYS];   // its last upload that did not finish
     char keys[UPLOAD_KEYS][24];
 };
 
@@ -146,18 +147,30 @@ static char *draw_line(struct storm *storm, long slot)
     return text;
 }
 
-// After an upload that did not finish, the key holds the new object or the last one, and never anything else.
+static bool is_stored(const struct spec *spec)
+{
+    return spec->key && store_inspect(spec, NULL) == STORED_NEW;
+}
+
+// After an upload that did not finish, the key holds the new object or the last one, and never anything else. The
+// server may get round to storing it later, as it might over HTTP.
 static const char *check_upload(struct storm *storm, const struct job *job, long slot)
 {
-    struct spec uploaded = storm->stored[slot];
+    struct spec *stored = &storm->stored[slot], *late = &storm->late[slot], uploaded = *stored;
     uploaded.size = job->spec.size;
     uploaded.seed = job->spec.seed;
-    if (store_inspect(&uploaded, NULL) == STORED_NEW)
-        storm->stored[slot] = uploaded;
-    else if (job_succeeded(job))
+    if (is_stored(&uploaded)) {
+        *stored = uploaded;
+        *late = (struct spec){0};
+        return NULL;
+    }
+    if (job_succeeded(job))
         return "an upload succeeded but is not stored";
-    else if (store_inspect(&storm->stored[slot], NULL) != STORED_NEW && store_inspect(&uploaded, NULL) != STORED_NEW)
+    if (is_stored(late))
+        *stored = *late;
+    else if (!is_stored(stored) && !is_stored(&uploaded))
         return "an object was lost";
+    *late = uploaded;
     return NULL;
 }
 
@@ -197,6 +210,9 @@ static void transfer(struct storm *storm)
     if (storm->restarting)
         await_gateway();
     const struct job *job = storm->session.last;
+    // Longer than any stall, so that an upload that was cut short does not land on top of the next.
+    if (spec_uploads(&spec) && !job_succeeded(job))
+        usleep(60000);
     const char *problem = check(storm, job, slot);
     if (problem)
         errx(EXIT_BROKEN, "transfer %ld: %s\nfaults: %s\n== %s\n%s", storm->transfers, problem, storm->faults, title,
