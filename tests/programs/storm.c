@@ -139,9 +139,11 @@ static char *draw_line(struct storm *storm, long slot)
         draw_download(storm, line);
     else
         draw_upload(storm, line, slot);
+    // A known limit: an object that the server stored short stays so if the program gives up before the replay ends.
+    bool removes = below(storm, 20) == 0 && !is(driver, "easy") && !strstr(storm->faults, "short-read");
     if (storm->restarting)
         fprintf(line, " midway=shell at=%d shell=%s", 30 * KIB, RESTART);
-    else if (!is(driver, "easy") && below(storm, 20) == 0)
+    else if (removes)
         fprintf(line, " remove_after=%ld", 1 + below(storm, 8));
     MUST(fclose(line) == 0);
     return text;
