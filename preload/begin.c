@@ -1,6 +1,7 @@
 // Decides what becomes of a transfer: when it starts, and again at the first byte of a large response.
 #include "core/base/report.h"
 #include "core/transfer/plan.h"
+#include "preload/glance.h"
 #include "preload/intake.h"
 #include "preload/loop.h"
 #include "preload/multi.h"
@@ -77,9 +78,8 @@ static void begin_upload(struct job *job, bool measured)
 
 static uint64_t likely_size(struct job *job)
 {
-    uint64_t min_size = settings_get()->min_size, likely = 0;
-    if ((job->bucket = bucket_get(&job->target, false)))
-        likely = plan_likely_size(job->bucket->recent_sizes[0], job->bucket->recent_sizes[1], min_size);
+    job->bucket = bucket_get(&job->target, false);
+    uint64_t likely = job->bucket ? bucket_likely_size(job->bucket) : 0;
     if (!job->memory.buffer)
         return likely;
     bool no_history = !job->bucket || !job->bucket->recent_sizes[0];
@@ -93,6 +93,8 @@ static void begin_download(struct job *job)
     bool closed, ranged = intake_range(options, &range, &closed);
     job->is_whole = !ranged && !options_obstacle(options, true);
     job->may_take_over = true;
+    if (job->handle->glance)
+        return;
     uint64_t length = closed ? range.end - range.first : job->is_whole ? likely_size(job) : 0;
     if (length < settings_get()->min_size || length == 0) {
         job->may_take_over = !closed;
@@ -207,8 +209,7 @@ static bool locate(struct target *target, const struct options *options, const c
         if (!(refused_aloud || report_wanted()) || !(target->endpoint || intake_looks_like_s3(options, &target->url)))
             return false;
     }
-    const char *host = intake_header(options, "host");
-    return target_locate(target, host && *host ? host : NULL);
+    return target_locate(target, intake_host(options));
 }
 
 static void move_span(struct span *span, const char *from, size_t length, const char *to)
@@ -254,10 +255,9 @@ static void begin(struct job *job, enum verb verb, bool fields_on_device)
     }
 }
 
-bool job_begin(struct handle *handle)
+__attribute__((noinline)) static bool make_job(struct handle *handle)
 {
     const struct options *options = &handle->options;
-    job_free(handle->job);
     enum verb verb = intake_verb(options);
     bool fields_on_device = has_fields(options) && address_is_on_device(options->fields);
     bool has_memory = fields_on_device || uses_buffer(options, verb);
@@ -277,5 +277,22 @@ bool job_begin(struct handle *handle)
     }
     if (parsed)
         handle->curl->free(parsed);
-    return handle->job || !wanted || !has_memory;
+    return handle->job || !has_memory;
+}
+
+bool job_begin(struct handle *handle)
+{
+    if (handle->job)
+        job_free(handle->job);
+    return glance_suffices(handle) || make_job(handle);
+}
+
+void job_begin_late(struct handle *handle)
+{
+    if (handle->options.buffer || intake_verb(&handle->options) != VERB_GET || !make_job(handle) || !handle->job)
+        return;
+    curl_off_t elapsed = 0;
+    HANDLE_GET(handle, STARTTRANSFER_TIME_T, &elapsed);
+    handle->job->began -= elapsed;
+    relay_catch_up(handle->job);
 }

@@ -1,4 +1,5 @@
 // The hooks that make, set up, run and end an easy handle.
+#include "preload/glance.h"
 #include "preload/job.h"
 #include "preload/multi.h"
 #include "preload/relay.h"
@@ -41,6 +42,7 @@ HOOK void curl_easy_reset(CURL *easy)
             multi_let_go(handle->multi, handle);
         job_free(handle->job);
     }
+    glance_end(handle);
     handle->curl->easy_reset(easy);
     options_free(&handle->options, handle->curl);
     options_init(&handle->options);
@@ -57,6 +59,8 @@ HOOK CURL *curl_easy_duphandle(CURL *easy)
         return NULL;
     if (handle->job)
         relay_restore_on(handle->job, copy);
+    if (handle->glance)
+        glance_restore_on(handle, copy);
     struct handle *twin = handle_new(copy, handle->curl);
     if (twin && options_copy(&twin->options, &handle->options, handle->curl))
         return copy;
@@ -79,18 +83,32 @@ static CURLcode name_buffer(struct options *options, const struct s3shunt_buffer
     return CURLE_OK;
 }
 
-static CURLcode set_option(const struct libcurl *curl, CURL *easy, CURLoption option, union option_value value)
+// The program's value is not simply libcurl's to keep.
+__attribute__((noinline)) static CURLcode set_with_care(struct handle *handle, CURLoption option,
+                                                        union option_value value)
 {
-    if (option < CURLOPTTYPE_OBJECTPOINT)
-        return curl->easy_setopt(easy, option, value.number);
-    if (option >= CURLOPTTYPE_OFF_T && option < CURLOPTTYPE_BLOB)
-        return curl->easy_setopt(easy, option, value.offset);
-    return curl->easy_setopt(easy, option, value.pointer);
+    struct options *options = &handle->options;
+    if (option == S3SHUNT_OPT_BUFFER)
+        return name_buffer(options, value.pointer);
+    const char *copy = option == CURLOPT_COPYPOSTFIELDS ? options_copy_fields(options, value.pointer) : NULL;
+    if (copy) {
+        option = CURLOPT_POSTFIELDS;
+        value.pointer = (void *)copy;
+    }
+    bool had_copy = options->copied_fields;
+    bool ours =
+        (handle->glance && glance_intercepts(handle, option)) || (handle->job && relay_owns(handle->job, option));
+    CURLcode result = ours ? CURLE_OK : handle->curl->easy_setopt(handle_easy(handle), option, value.pointer);
+    if (result == CURLE_OK)
+        options_record(options, handle->curl, option, value);
+    if (had_copy && !options->fields && options->method == METHOD_POST)
+        HANDLE_SET(handle, POSTFIELDS, NULL);
+    return result;
 }
 
 HOOK CURLcode curl_easy_setopt(CURL *easy, CURLoption option, ...)
 {
-    // Every kind of argument fills one 64-bit word.
+    // Every kind of argument fills one 64-bit word, and is passed on as that.
     _Static_assert(sizeof(union option_value) == sizeof(long), "only 64-bit targets are supported");
     va_list arguments;
     va_start(arguments, option);
@@ -98,22 +116,31 @@ HOOK CURLcode curl_easy_setopt(CURL *easy, CURLoption option, ...)
     va_end(arguments);
     struct handle *handle = handle_find(easy);
     if (!handle)
-        return set_option(CALLERS_LIBCURL, easy, option, value);
-    if (option == S3SHUNT_OPT_BUFFER)
-        return name_buffer(&handle->options, value.pointer);
-    const char *copy = option == CURLOPT_COPYPOSTFIELDS ? options_copy_fields(&handle->options, value.pointer) : NULL;
-    if (copy) {
-        option = CURLOPT_POSTFIELDS;
-        value.pointer = (void *)copy;
-    }
-    bool had_copy = handle->options.copied_fields;
-    bool ours = handle->job && handle->job->changed && relay_owns(handle->job, option);
-    CURLcode result = ours ? CURLE_OK : set_option(handle->curl, easy, option, value);
+        return CALLERS_LIBCURL->easy_setopt(easy, option, value.pointer);
+    if (handle->glance || handle->job || handle->options.copied_fields || option == S3SHUNT_OPT_BUFFER ||
+        option == CURLOPT_COPYPOSTFIELDS)
+        return set_with_care(handle, option, value);
+    CURLcode result = handle->curl->easy_setopt(easy, option, value.pointer);
     if (result == CURLE_OK)
         options_record(&handle->options, handle->curl, option, value);
-    if (had_copy && !handle->options.fields && handle->options.method == METHOD_POST)
-        HANDLE_SET(handle, POSTFIELDS, NULL);
     return result;
+}
+
+// A job may appear while libcurl runs the handle, at the first byte of a large response.
+static CURLcode run(struct handle *handle)
+{
+    for (;;) {
+        if (handle->job && handle->job->phase == JOB_OURS)
+            job_run(handle->job);
+        if (handle->job && handle->job->phase == JOB_DONE)
+            return handle->job->result;
+        CURLcode result = handle->curl->easy_perform(handle_easy(handle));
+        if (!handle->job)
+            return result;
+        // Otherwise we have cut it short, to take over.
+        if (handle->job->phase == JOB_ORIGINAL)
+            return job_original_ended(handle->job, result);
+    }
 }
 
 HOOK CURLcode curl_easy_perform(CURL *easy)
@@ -121,25 +148,16 @@ HOOK CURLcode curl_easy_perform(CURL *easy)
     struct handle *handle = handle_find(easy);
     if (!handle)
         return CALLERS_LIBCURL->easy_perform(easy);
-    bool under_way = handle->job && handle->job->phase != JOB_DONE;
-    if (handle->multi || under_way)
+    if (handle->multi)
         return CURLE_FAILED_INIT;
-    if (!job_begin(handle))
-        return CURLE_OUT_OF_MEMORY;
-    struct job *job = handle->job;
-    if (!job)
+    // From one of its own callbacks, which libcurl refuses in its own way.
+    if (handle->glance)
         return handle->curl->easy_perform(easy);
-    while (job->phase != JOB_DONE) {
-        if (job->phase == JOB_OURS) {
-            job_run(job);
-            continue;
-        }
-        CURLcode result = handle->curl->easy_perform(easy);
-        // Otherwise we have cut it short, to take over.
-        if (job->phase == JOB_ORIGINAL)
-            job_original_ended(job, result);
-    }
-    return job->result;
+    if (handle->job && handle->job->phase != JOB_DONE)
+        return CURLE_FAILED_INIT;
+    CURLcode result = job_begin(handle) ? run(handle) : CURLE_OUT_OF_MEMORY;
+    glance_end(handle);
+    return result;
 }
 
 HOOK CURLcode curl_easy_pause(CURL *easy, int directions)

@@ -17,7 +17,9 @@ struct handle *handle_new(CURL *easy, const struct libcurl *curl)
         handle_free(handle);
     if (!(handle = malloc(sizeof *handle)))
         return NULL;
-    *handle = (struct handle){.registration.key = easy, .curl = curl};
+    memset(handle, 0, offsetof(struct handle, options));
+    handle->registration.key = easy;
+    handle->curl = curl;
     options_init(&handle->options);
     if (!registry_add(REGISTRY_EASY, &handle->registration)) {
         free(handle);

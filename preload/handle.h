@@ -11,14 +11,17 @@
 struct handle {
     struct registration registration;
     const struct libcurl *curl;
-    struct options options;
     struct job *job; // the transfer under way or the last one, unless it was none of our business
+    enum { GLANCE_OFF, GLANCE_WAITING, GLANCE_TAKEN } glance;
+    bool glance_guards_head;
     bool marked;
 
     struct multi *multi; // the one that it has been added to
     bool pending;        // added, and not yet looked at
     bool aside;          // in it as far as the program knows, but not in libcurl's
     struct handle *prev, *next;
+
+    struct options options; // last, since it clears itself
 };
 
 static inline CURL *handle_easy(const struct handle *handle)

@@ -36,6 +36,12 @@ const char *intake_header(const struct options *options, const char *name)
     return NULL;
 }
 
+const char *intake_host(const struct options *options)
+{
+    const char *host = intake_header(options, "host");
+    return host && *host ? host : NULL;
+}
+
 bool intake_looks_like_s3(const struct options *options, const struct url *url)
 {
     const char *authorization = intake_header(options, "authorization");

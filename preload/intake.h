@@ -8,6 +8,8 @@ enum verb { VERB_GET, VERB_PUT, VERB_OTHER };
 enum verb intake_verb(const struct options *options);
 // The value of the first header of that name in the program's list: "" if it is a removal, NULL if there is none.
 const char *intake_header(const struct options *options, const char *name);
+// NULL unless the program names a host of its own.
+const char *intake_host(const struct options *options);
 bool intake_looks_like_s3(const struct options *options, const struct url *url);
 // Sets the job's length and payload. False if the upload states no length, or two.
 bool intake_measure_upload(struct job *job);

@@ -97,6 +97,8 @@ struct job {
 // Looks at a transfer that is about to start. Afterwards handle->job is NULL if it is none of our business.
 // False without memory for a transfer that libcurl cannot be left to run alone.
 bool job_begin(struct handle *handle);
+// The same for a download that has got as far as its first byte without a job.
+void job_begin_late(struct handle *handle);
 // At the first byte of a large response: holds it if a window is worth trying. Sets the reason if not.
 void job_hold(struct job *job, uint64_t length);
 // Does what can be done now, for a bounded time, while it is JOB_HELD or JOB_OURS.

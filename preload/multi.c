@@ -1,5 +1,6 @@
 #include "preload/multi.h"
 
+#include "preload/glance.h"
 #include "preload/loop.h"
 #include "preload/relay.h"
 
@@ -54,6 +55,7 @@ CURLMcode multi_remove(struct multi *multi, struct handle *handle)
         return result;
     if (handle->job)
         job_abandon(handle->job);
+    glance_end(handle);
     multi_forget(multi, handle);
     multi_update_timer(multi);
     return CURLM_OK;

@@ -45,7 +45,7 @@ HOOK CURLMcode curl_multi_cleanup(CURLM *real)
         return CURLM_RECURSIVE_API_CALL;
     struct handle *handle, *next;
     DL_FOREACH_SAFE (multi->members, handle, next)
-        if (handle->job && handle->job->phase != JOB_DONE)
+        if (handle->glance || (handle->job && handle->job->phase != JOB_DONE))
             multi_remove(multi, handle);
     const struct libcurl *curl = multi->curl;
     multi_free(multi);

@@ -10,13 +10,14 @@
 enum { NEWEST_KNOWN_OPTION = 328, OPTION_NUMBERS = 10000 };
 
 // These let the program choose the socket, change the bytes or their pace, or send the request somewhere else.
-#define ALWAYS_OBSTACLES(X)                                                                                     \
-    X(CRLF)                                                                                                     \
-    X(IGNORE_CONTENT_LENGTH)                                                                                    \
-    X(CONNECT_ONLY)                                                                                             \
-    X(MAX_SEND_SPEED_LARGE) X(MAX_RECV_SPEED_LARGE) X(OPENSOCKETFUNCTION) X(CLOSESOCKETFUNCTION) X(LOCALPORT)   \
-        X(TRANSFER_ENCODING) X(REQUEST_TARGET) X(TRAILERFUNCTION) X(ALTSVC_CTRL) X(ALTSVC) X(HSTS_CTRL) X(HSTS) \
-            X(STREAM_DEPENDS) X(STREAM_DEPENDS_E) X(XOAUTH2_BEARER)
+#define ALWAYS_OBSTACLES(X)                                                                                  \
+    X(CRLF)                                                                                                  \
+    X(IGNORE_CONTENT_LENGTH)                                                                                 \
+    X(CONNECT_ONLY)                                                                                          \
+    X(MAX_SEND_SPEED_LARGE)                                                                                  \
+    X(MAX_RECV_SPEED_LARGE) X(OPENSOCKETFUNCTION) X(CLOSESOCKETFUNCTION) X(LOCALPORT) X(TRANSFER_ENCODING)   \
+        X(REQUEST_TARGET) X(TRAILERFUNCTION) X(ALTSVC_CTRL) X(ALTSVC) X(HSTS_CTRL) X(HSTS) X(STREAM_DEPENDS) \
+            X(STREAM_DEPENDS_E) X(XOAUTH2_BEARER)
 // libcurl acts on these before the body starts, so a download may still be taken over from there.
 #define LEADING_OBSTACLES(X) \
     X(TIMECONDITION)         \
@@ -40,7 +41,8 @@ static atomic_bool endpoints_are_pinned;
 
 void options_init(struct options *options)
 {
-    *options = (struct options){.upload_size = -1, .fields_size = -1};
+    memset(options, 0, offsetof(struct options, short_url));
+    options->upload_size = options->fields_size = -1;
 }
 
 int options_obstacle(const struct options *options, bool leading)
@@ -61,11 +63,18 @@ static void set_obstacle(struct options *options, unsigned bit, bool present)
     options->obstacles = (options->obstacles & ~(1U << bit)) | (uint32_t)present << bit;
 }
 
+// Programs set a URL for each request, so one of ordinary length is kept without an allocation.
 static void set_string(struct options *options, enum option_string which, const char *string, size_t most)
 {
-    char *copy = string ? strndup(string, most) : NULL;
-    free(options->strings[which]);
+    size_t length = string ? strnlen(string, most) : 0;
+    bool fits = which == STRING_URL && length < sizeof options->short_url;
+    char *copy = !string ? NULL : fits ? options->short_url : malloc(length + 1);
+    if (copy)
+        ((char *)memcpy(copy, string, length))[length] = '\0';
+    if (options->strings_kept & 1U << which)
+        free((char *)options->strings[which]);
     options->strings[which] = copy;
+    options->strings_kept = (options->strings_kept & ~(1U << which)) | (unsigned)(copy && !fits) << which;
     if (string && !copy)
         options->unknown_option = -1;
 }
@@ -265,10 +274,23 @@ void options_record(struct options *options, const struct libcurl *curl, CURLopt
     }
 }
 
+void options_restore_write(const struct options *options, const struct libcurl *curl, CURL *easy)
+{
+    curl->easy_setopt(easy, CURLOPT_WRITEFUNCTION, options->write);
+    curl->easy_setopt(easy, CURLOPT_WRITEDATA, options->has_write_data ? options->write_data : stdout);
+}
+
+void options_restore_header(const struct options *options, const struct libcurl *curl, CURL *easy)
+{
+    curl->easy_setopt(easy, CURLOPT_HEADERFUNCTION, options->header);
+    curl->easy_setopt(easy, CURLOPT_HEADERDATA, options->header_data);
+}
+
 bool options_copy(struct options *copy, const struct options *options, const struct libcurl *curl)
 {
     *copy = *options;
     memset(copy->strings, 0, sizeof copy->strings);
+    copy->strings_kept = 0;
     copy->resolve = NULL;
     if (copy->copied_fields)
         copy->copied_fields->users++;
@@ -283,9 +305,8 @@ bool options_copy(struct options *copy, const struct options *options, const str
 
 void options_free(struct options *options, const struct libcurl *curl)
 {
-    for (enum option_string which = 0; which < STRING_COUNT; which++)
-        if (options->strings[which])
-            free(options->strings[which]);
+    for (unsigned kept = options->strings_kept; kept; kept &= kept - 1)
+        free((char *)options->strings[__builtin_ctz(kept)]);
     if (options->resolve)
         curl->slist_free_all(options->resolve);
     if (options->buffer)

@@ -33,7 +33,8 @@ enum { COPIES_SIGNING_OPTION = 0x080000 };
 struct copied_fields;
 
 struct options {
-    char *strings[STRING_COUNT];
+    const char *strings[STRING_COUNT]; // NULL where unset
+    unsigned strings_kept;             // a bit for each that has memory of its own
     CURLU *parsed_url;
     long port;
     const struct curl_slist *headers, *connect_to;
@@ -66,6 +67,8 @@ struct options {
     bool libcurl_signs, verbose, shows_progress, head_in_body, fails_on_error, decodes, has_default_protocol;
     uint32_t obstacles; // a bit for each option that is set and that legs could not honour
     int unknown_option; // one newer than any that we know; -1 if an option could not be recorded
+
+    char short_url[240]; // last, since it needs no clearing
 };
 
 void options_init(struct options *options);
@@ -76,6 +79,10 @@ const char *options_copy_fields(struct options *options, const char *fields);
 // `copy` is usable even if this fails.
 bool options_copy(struct options *copy, const struct options *options, const struct libcurl *curl);
 void options_free(struct options *options, const struct libcurl *curl);
+
+// Give `easy` the program's callback and its pointer.
+void options_restore_write(const struct options *options, const struct libcurl *curl, CURL *easy);
+void options_restore_header(const struct options *options, const struct libcurl *curl, CURL *easy);
 
 // The option that rules out RDMA, or 0. With `leading`, also one that only the program's own request can honour.
 int options_obstacle(const struct options *options, bool leading);

@@ -86,7 +86,7 @@ __attribute__((noinline)) static size_t on_unusual_body(struct job *job, const c
     return options_write(options, bytes, length);
 }
 
-static size_t on_body(char *bytes, size_t size, size_t count, void *data)
+size_t relay_body(char *bytes, size_t size, size_t count, void *data)
 {
     struct job *job = data;
     if (job->writes_straight)
@@ -189,16 +189,35 @@ void relay_install(struct job *job)
         install_upload(job);
         return;
     }
+    if (job->handle->glance)
+        return;
     bool must_refuse = settings_get()->mode == MODE_REQUIRE;
     if (!job->may_take_over && !job->memory.buffer && !must_refuse && !(job->is_whole && job->bucket) && !job->paused)
         return;
     // Other protocols have no head to wait for.
     job->payload_began = !job->is_s3 && strstr(job->url, "://") && strncasecmp(job->url, "http", 4) != 0;
     job->changed |= CHANGED_RECEIVING;
-    HANDLE_SET(job->handle, WRITEFUNCTION, on_body);
+    HANDLE_SET(job->handle, WRITEFUNCTION, relay_body);
     HANDLE_SET(job->handle, WRITEDATA, job);
     HANDLE_SET(job->handle, HEADERFUNCTION, on_header);
     HANDLE_SET(job->handle, HEADERDATA, job);
+}
+
+void relay_catch_up(struct job *job)
+{
+    const struct handle *handle = job->handle;
+    long status = 0;
+    HANDLE_GET(handle, RESPONSE_CODE, &status);
+    job->payload_follows = status / 100 == 2;
+    text_format(&job->head, "HTTP/1.1 %ld \r\n", status);
+    for (struct curl_header *header = NULL;
+         (header = handle->curl->easy_nextheader(handle_easy(handle), CURLH_HEADER, -1, header));) {
+        text_add(&job->head, header->name);
+        text_add(&job->head, ": ");
+        text_add(&job->head, header->value);
+        text_add(&job->head, "\r\n");
+    }
+    text_add(&job->head, "\r\n");
 }
 
 void relay_silence(struct job *job)
@@ -236,10 +255,8 @@ static void restore(const struct job *job, CURL *easy, unsigned changed)
 #define RESTORE(option, value) job->handle->curl->easy_setopt(easy, CURLOPT_##option, value)
     const struct options *options = &job->handle->options;
     if (changed & CHANGED_RECEIVING) {
-        RESTORE(WRITEFUNCTION, options->write);
-        RESTORE(WRITEDATA, options->has_write_data ? options->write_data : stdout);
-        RESTORE(HEADERFUNCTION, options->header);
-        RESTORE(HEADERDATA, options->header_data);
+        options_restore_write(options, job->handle->curl, easy);
+        options_restore_header(options, job->handle->curl, easy);
     }
     if (changed & CHANGED_SENDING) {
         RESTORE(READFUNCTION, options->read);

@@ -5,6 +5,9 @@
 #include "preload/job.h"
 
 void relay_install(struct job *job);
+// For a job that begins at the first byte of the body: reads back the head, and takes the body from the glance.
+void relay_catch_up(struct job *job);
+size_t relay_body(char *bytes, size_t size, size_t count, void *job);
 // Keeps the end of a request that we have taken over out of the program's sight.
 void relay_silence(struct job *job);
 void relay_restore_voice(struct job *job);

@@ -19,8 +19,8 @@ struct entry {
 };
 
 static struct entry *entries;
-static struct peer **peers; // one for each endpoint setting
-static atomic_bool any_known;
+static struct peer **peers;         // one for each endpoint setting
+static atomic_uint expecting_large; // buckets
 
 // Returns 0 for names that are longer than DNS and S3 allow.
 static unsigned make_key(const struct target *target, char key[LONGEST_KEY])
@@ -54,6 +54,7 @@ static void forget_oldest(void)
     while (entry && entry->users > 0)
         entry = entry->hh.next;
     if (entry) {
+        expecting_large -= bucket_likely_size(&entry->bucket) > 0;
         HASH_DEL(entries, entry);
         free(entry);
     }
@@ -67,7 +68,6 @@ static struct entry *add_entry(const struct target *target, const char *key, uns
     if (entry && (entry->bucket.peer = peer_of(target->endpoint))) {
         memcpy(entry->key, key, length);
         HASH_ADD_KEYPTR(hh, entries, entry->key, length, entry);
-        any_known = true;
         if (entry->hh.tbl)
             return entry;
     }
@@ -78,7 +78,7 @@ static struct entry *add_entry(const struct target *target, const char *key, uns
 struct bucket *bucket_get(const struct target *target, bool create)
 {
     char key[LONGEST_KEY];
-    unsigned length = create || any_known ? make_key(target, key) : 0;
+    unsigned length = make_key(target, key);
     if (length == 0)
         return NULL;
     struct entry *entry;
@@ -172,9 +172,29 @@ unsigned bucket_depth(struct bucket *bucket, unsigned wanted)
     return wanted;
 }
 
+uint64_t bucket_likely_size(const struct bucket *bucket)
+{
+    uint64_t last = bucket->recent_sizes[0], before = bucket->recent_sizes[1], min_size = settings_get()->min_size;
+    uint64_t smaller = before && before < last ? before : last;
+    if (smaller == 0 || smaller < min_size)
+        return 0;
+    // Guessing too high wastes a request and a key, and guessing too low only a wait.
+    return !before || last == before ? last : smaller / 2 > min_size ? smaller / 2 : min_size;
+}
+
+bool buckets_expect_large(void)
+{
+    return expecting_large > 0;
+}
+
 void bucket_note_size(struct bucket *bucket, uint64_t size)
 {
-    bucket->recent_sizes[1] = atomic_exchange(&bucket->recent_sizes[0], size ? size : 1);
+    lock_take(LOCK_ENDPOINTS);
+    expecting_large -= bucket_likely_size(bucket) > 0;
+    bucket->recent_sizes[1] = bucket->recent_sizes[0];
+    bucket->recent_sizes[0] = size ? size : 1;
+    expecting_large += bucket_likely_size(bucket) > 0;
+    lock_drop(LOCK_ENDPOINTS);
 }
 
 // Falls at once and rises slowly, so that our own queueing is not mistaken for the server's delay.

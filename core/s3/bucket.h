@@ -59,4 +59,8 @@ void bucket_narrow(struct bucket *bucket, unsigned in_flight);
 unsigned bucket_depth(struct bucket *bucket, unsigned wanted);
 
 void bucket_note_size(struct bucket *bucket, uint64_t size);
+// The size that its next object probably has at least, from the last two; 0 if it is probably small.
+uint64_t bucket_likely_size(const struct bucket *bucket);
+// False if that is 0 for every bucket. It takes no lock.
+bool buckets_expect_large(void);
 void bucket_note_round_trip(struct bucket *bucket, micros duration);

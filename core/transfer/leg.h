@@ -25,6 +25,7 @@ struct leg {
     enum leg_state state;
     int error; // 0, LEG_NOT_SENT, or the driver's code
     bool was_sent, timed_out;
+    bool connection_was_stale; // a kept one closed under it, which says nothing of the fabric
     char message[MESSAGE_SIZE];
     micros duration;
     struct response response;

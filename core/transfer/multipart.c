@@ -40,7 +40,6 @@ static void send_create(struct multipart *multipart)
     static const struct text uploads = {.data = "uploads=", .length = 8};
     struct leg *leg = &multipart->leg;
     leg_prepare(multipart->transfer, leg, LEG_POST, CARRY_CREATION);
-    leg->only_once = true;
     if (multipart->is_probe)
         headers_remove(&leg->headers, "x-amz-object-lock-*");
     if (multipart->crc) {

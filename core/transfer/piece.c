@@ -235,7 +235,7 @@ static void judge(struct piece *piece)
     } else if (piece->verdict == VERDICT_BUSY) {
         piece->pushed_back = true;
         try_again_if(piece, retry_after_wait(&piece->retry), REASON_SLOW_DOWN);
-    } else if (ticket_revoked(&piece->ticket)) {
+    } else if (ticket_revoked(&piece->ticket) || leg->connection_was_stale) {
         try_again_if(piece, retry_after_wait(&piece->retry), REASON_FAILED);
     } else {
         ticket_close(&piece->ticket, TICKET_FAILED);

@@ -24,15 +24,6 @@ size_t plan_window(uint64_t remaining, size_t window)
     return remaining < 2 * (uint64_t)window ? MIN(roundup(remaining / 2, PAGE), window) : window;
 }
 
-uint64_t plan_likely_size(uint64_t last, uint64_t before_last, uint64_t min_size)
-{
-    uint64_t smaller = before_last ? MIN(last, before_last) : last;
-    if (smaller == 0 || smaller < min_size)
-        return 0;
-    // Guessing too high wastes a request and a key, and guessing too low only a wait.
-    return !before_last || last == before_last ? last : MAX(smaller / 2, min_size);
-}
-
 bool plan_takeover_pays(uint64_t length, micros wait)
 {
     return length >= ALWAYS_PAYS || length / HTTP_RATE >= (uint64_t)wait;

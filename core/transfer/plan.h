@@ -18,8 +18,6 @@ struct pace plan_pace(micros round_trip, size_t largest_window);
 // The next window's length. It leaves no sliver at the end.
 size_t plan_window(uint64_t remaining, size_t window);
 
-// The size that a bucket's next object probably has at least, from the last two; 0 if it is probably small.
-uint64_t plan_likely_size(uint64_t last, uint64_t before_last, uint64_t min_size);
 // Whether leaving a response under way gains more than one more wait for the server costs.
 bool plan_takeover_pays(uint64_t length, micros wait);
 

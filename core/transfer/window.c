@@ -85,7 +85,7 @@ static void start_over(struct window *window, enum ticket_outcome outcome)
 static void count_failure(struct window *window, enum reason reason)
 {
     // A key shared with a window that failed has died through no fault of this one.
-    bool bystander = ticket_revoked(&window->ticket);
+    bool bystander = ticket_revoked(&window->ticket) || current_leg(window)->connection_was_stale;
     start_over(window, bystander ? TICKET_UNCONFIRMED : TICKET_FAILED);
     if (!(bystander ? retry_after_wait(&window->retry) : retry_after_failure(&window->retry, MOST_TRIES)))
         lose(window, reason, true);

@@ -138,7 +138,7 @@ def pass_through(bench: Bench) -> None:
     print_heading("Case", "Instructions, HTTP", "s3shunt", "More")
     for note, size, fault, settings in situations:
         for op in bench.ops:
-            case = Case(op, size, volume=size * 50)
+            case = Case(op, size, volume=size * 50, options=("--program-signs",))
             with bench.world.store.fault(fault):
                 plain, shunted = (instructions(bench.world, case, preload, settings) for preload in (False, True))
             title = f"{op.upper()} {size_text(size)}, {note}"

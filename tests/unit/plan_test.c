@@ -1,3 +1,4 @@
+#include "core/s3/bucket.h"
 #include "core/transfer/plan.h"
 #include "core/transfer/sentinels.h"
 
@@ -54,14 +55,19 @@ static void a_slower_server_never_gets_fewer_bytes_in_flight(void **state)
     }
 }
 
+static uint64_t likely_after(uint64_t before_last, uint64_t last)
+{
+    return bucket_likely_size(&(struct bucket){.recent_sizes = {last, before_last}});
+}
+
 static void one_small_object_ends_the_guessing(void **state)
 {
     (void)state;
-    assert_int_equal(plan_likely_size(0, 0, MIB), 0);
-    assert_int_equal(plan_likely_size(100, GIB, MIB), 0);
-    assert_int_equal(plan_likely_size(GIB, 100, MIB), 0);
-    assert_int_equal(plan_likely_size(GIB, GIB, MIB), GIB);
-    assert_in_range(plan_likely_size(GIB, 9 * MIB, MIB), MIB, 9 * MIB);
+    assert_int_equal(likely_after(0, 0), 0);
+    assert_int_equal(likely_after(100, GIB), 0);
+    assert_int_equal(likely_after(GIB, 100), 0);
+    assert_int_equal(likely_after(GIB, GIB), GIB);
+    assert_in_range(likely_after(GIB, 9 * MIB), MIB, 9 * MIB);
 }
 
 // As a window does: a doubtful last word is marked again and fetched again, by a server that is just as short.
