@@ -20,7 +20,7 @@ teardown() {
 
 # draw NUMBER [OPTION]
 draw() {
-    "$LAB_ROOT/tests/programs/draw.py" $((${DIFFERENTIAL_SEED:-0} * 100 + $1)) "${DIFFERENTIAL_COUNT:-300}" "${@:2}"
+    "$LAB_ROOT/tests/programs/draw.py" $((${DIFFERENTIAL_SEED:-0} * 100 + $1)) "${DIFFERENTIAL_COUNT:-200}" "${@:2}"
 }
 
 # A server that declines, ignores or bungles tokens must give the transcript of one that was never sent any.

@@ -163,9 +163,13 @@ start_proxy() {
 
 @test "a proxy still carries every request" {
     start_proxy
-    lines {'size=1m range=0-999999','op=put size=1m expect=0'}" proxy=$proxy" | alike 99
-    all_succeeded
-    saw '^< Via: .*tinyproxy' 2
+    # tinyproxy closes each connection without a word, so a probe's second request may find its connection dead.
+    export S3SHUNT_ENDPOINTS="$AWS_ENDPOINT_URL;trusted" S3SHUNT_WINDOW=1m
+    for line in 'size=1m range=0-999999' 'op=put size=1m expect=0'; do
+        lines "$line proxy=$proxy" | alike 99
+        all_succeeded
+        saw '^< Via: .*tinyproxy' 1
+    done
 }
 
 # The proxy's own reply is not compared: like a program that reuses a tunnel, one under the preload is not shown it.
