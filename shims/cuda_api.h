@@ -9,6 +9,8 @@ typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
 typedef struct CUstream_st *CUstream;
 typedef struct CUevent_st *CUevent;
+typedef struct CUmod_st *CUmodule;
+typedef struct CUfunc_st *CUfunction;
 typedef struct CUarray_st *CUarray;
 struct CUDA_MEMCPY2D_st;
 
@@ -28,6 +30,7 @@ struct CUDA_MEMCPY2D_st;
     X(CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12)                   \
     X(CU_STREAM_NON_BLOCKING, 1)                             \
     X(CU_EVENT_DISABLE_TIMING, 2)                            \
+    X(CU_MEMHOSTALLOC_DEVICEMAP, 2)                          \
     X(CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 1)                \
     X(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX, 0) \
     X(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_ALL_DEVICES, 200)
@@ -77,7 +80,12 @@ struct CUDA_MEMCPY2D_st;
     X(cuEventCreate, CUevent *event, unsigned flags)                                                                   \
     X(cuEventRecord, CUevent event, CUstream stream)                                                                   \
     X(cuEventSynchronize, CUevent event)                                                                               \
-    X(cuEventDestroy_v2, CUevent event)
+    X(cuEventDestroy_v2, CUevent event)                                                                                \
+    X(cuModuleLoadData, CUmodule *module, const void *image)                                                           \
+    X(cuModuleGetFunction, CUfunction *function, CUmodule module, const char *name)                                    \
+    X(cuModuleUnload, CUmodule module)                                                                                 \
+    X(cuLaunchKernel, CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,        \
+      unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **parameters, void **extra)
 
 // Since CUDA 11.3 and 11.7.
 #define CUDA_OPTIONAL_FUNCTIONS(X)                                                                                     \

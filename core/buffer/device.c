@@ -1,5 +1,6 @@
 // Memory that the CPU must keep off. Each call enters the memory's context and leaves the thread's as it was.
 #include "core/base/process.h"
+#include "core/buffer/gpu_crc.h"
 #include "core/buffer/gpudirect.h"
 #include "core/buffer/staging.h"
 
@@ -19,19 +20,6 @@ static bool read_staged(struct gpu_memory *gpu, size_t offset, char *into, size_
         if (!bytes)
             return false;
         memcpy(into + done, bytes, step);
-    }
-    return true;
-}
-
-static bool crc_staged(struct gpu_memory *gpu, enum crc_kind kind, size_t offset, size_t length, uint64_t *crc)
-{
-    *crc = 0;
-    for (size_t done = 0, step; done < length; done += step) {
-        step = length - done;
-        const char *bytes = staging_peek(gpu, offset + done, &step);
-        if (!bytes)
-            return false;
-        *crc = crc_update(kind, *crc, bytes, step);
     }
     return true;
 }
@@ -57,7 +45,7 @@ static bool device_flush(struct memory *memory)
 static bool device_crc(struct memory *memory, enum crc_kind kind, size_t offset, size_t length, uint64_t *crc)
 {
     struct gpu_memory *gpu = as_gpu(memory);
-    return gpu_enter(gpu) && gpu_leave(gpu, lane_take(gpu) && crc_staged(gpu, kind, offset, length, crc));
+    return gpu_enter(gpu) && gpu_leave(gpu, lane_take(gpu) && gpu_crc(gpu, kind, offset, length, crc));
 }
 
 static bool device_gather(struct memory *memory, struct comb comb, uint64_t *words)

@@ -49,7 +49,7 @@ static bool build(struct gpu_memory *gpu, struct lane *lane)
 {
     const struct cuda *cuda = gpu->cuda;
     void *pinned;
-    if (!gpu_check(gpu, cuda->cuMemHostAlloc(&pinned, LANE_SLOTS * lane->slot_size, 0),
+    if (!gpu_check(gpu, cuda->cuMemHostAlloc(&pinned, LANE_SLOTS * lane->slot_size, CU_MEMHOSTALLOC_DEVICEMAP),
                    "allocate pinned staging buffers"))
         return false;
     lane->pinned_id = gpu_allocation_id(cuda, pinned);
@@ -67,6 +67,8 @@ static void destroy(const struct cuda *cuda, struct lane *lane)
         cuda->cuStreamSynchronize(lane->stream);
         cuda->cuStreamDestroy_v2(lane->stream);
     }
+    if (lane->module)
+        cuda->cuModuleUnload(lane->module);
     for (size_t i = 0; i < LANE_SLOTS; i++)
         if (lane->slots[i].copied)
             cuda->cuEventDestroy_v2(lane->slots[i].copied);

@@ -23,6 +23,10 @@ struct lane {
     unsigned head;     // the slot that the CPU is filling or emptying
     size_t read_ahead; // where the next copy from the GPU begins
 
+    CUmodule module;
+    CUfunction crc_kernel;
+    bool crc_kernel_tried;
+
     uint64_t pinned_id;
     struct lane *next;
 };

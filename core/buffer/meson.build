@@ -2,6 +2,7 @@ core_sources += files(
   'buffer.c',
   'device.c',
   'gpu.c',
+  'gpu_crc.c',
   'gpudirect.c',
   'host.c',
   'lane.c',

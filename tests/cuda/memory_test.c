@@ -356,7 +356,8 @@ static void any_driver_call_may_fail(void **state)
         }
     }
     assert_false(survives(DEVICE, "cuMemHostAlloc"));
-    assert_false(survives(DEVICE, "cuMemcpyAsync"));
+    assert_false(survives(DEVICE, "cuLaunchKernel"));
+    assert_true(survives(DEVICE, "cuModuleLoadData"));
     assert_true(survives(DEVICE, "cuMemGetHandleForAddressRange"));
 }
 

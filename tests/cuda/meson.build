@@ -1,5 +1,5 @@
 cuda_stand_in = shared_library(
-  'cuda', files('stand_in/call.c', 'stand_in/context.c', 'stand_in/memory.c', 'stand_in/stream.c'),
+  'cuda', files('stand_in/call.c', 'stand_in/context.c', 'stand_in/kernel.c', 'stand_in/memory.c', 'stand_in/stream.c'),
   soversion: '1', include_directories: root, dependencies: dependency('threads'),
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'stand_in/libcuda.map',
   link_depends: 'stand_in/libcuda.map')

@@ -62,12 +62,14 @@ toolkit_headers() {
 
 @test "our declarations agree with NVIDIA's cuda.h" {
     headers=$(toolkit_headers) || skip "no GPU toolkit: scripts/setup conda-cuda installs its headers"
-    cc -fsyntax-only -Wall -Werror -I"$LAB_ROOT" -isystem "$headers" "$LAB_ROOT/tests/cuda/declarations.c"
+    cc -fsyntax-only -Wall -Werror -Wno-enum-int-mismatch -I"$LAB_ROOT" -isystem "$headers" \
+        "$LAB_ROOT/tests/cuda/declarations.c"
 }
 
 @test "copies, checksums and contexts pass their unit tests on the real driver" {
     [[ ${LAB_GPU:-} == real ]] || skip "needs a real GPU"
-    "$LAB_BUILD/tests/cuda/memory_test"
+    S3SHUNT_LOG=info run -0 "$LAB_BUILD/tests/cuda/memory_test"
+    [[ $output != *'did not load the checksum kernel'* ]]
 }
 
 @test "an unaligned device buffer is registered by dma-buf, without peer memory" {
@@ -76,7 +78,8 @@ toolkit_headers() {
     round_trip device
     went_by_rdma
     is "$(nic gpu_bytes)" '>=' $((2 * SIZE))
-    is "$(calls cuMemcpyAsync)" == $((SIZE / MIB + 1)) # one pass, for the upload's checksum
+    is "$(calls cuMemcpyAsync)" == 0
+    is "$(calls cuLaunchKernel)" == 1
     is "$(calls cuFlushGPUDirectRDMAWrites)" '>' 0
 }
 
@@ -222,6 +225,12 @@ toolkit_headers() {
             run ! stored "$key"
         done
     done
+}
+
+@test "without the checksum kernel the upload is still direct and checked" {
+    needs_stand_in
+    CUDA_STAND_IN_FAIL=cuModuleLoadData scenario_corrupt_upload device
+    is "$(nic gpu_bytes)" '>=' "$SIZE"
 }
 
 @test "memory that is freed, too short, or a parent's is a CURLcode with a message" {

@@ -31,7 +31,7 @@ struct CUctx_st {
 // The thread must have one.
 CUcontext current_context(void);
 
-// Streams and events.
+// Streams, events and modules.
 struct owner {
     CUcontext context;
     unsigned resets;
