@@ -127,15 +127,16 @@ static bool may_reset_stream(const struct job *job)
 
 static bool takeover_pays(const struct job *job, uint64_t length)
 {
-    if (settings_get()->mode == MODE_REQUIRE)
-        return true;
-    // The first large object is always tried: a process may move no other.
-    if (job->insists || !job->bucket->round_trip)
-        return may_reset_stream(job);
     curl_off_t asked = 0, answered = 0;
     HANDLE_GET(job->handle, PRETRANSFER_TIME_T, &asked);
     HANDLE_GET(job->handle, STARTTRANSFER_TIME_T, &answered);
-    return plan_takeover_pays(length, answered > asked ? answered - asked : 0) && may_reset_stream(job);
+    micros wait = answered > asked ? answered - asked : 0;
+    // The first large object is always tried: a process may move no other.
+    bool is_first = !job->bucket->delay;
+    bucket_note_delay(job->bucket, wait);
+    if (settings_get()->mode == MODE_REQUIRE)
+        return true;
+    return (is_first || job->insists || plan_takeover_pays(length, wait)) && may_reset_stream(job);
 }
 
 void job_hold(struct job *job, uint64_t length)

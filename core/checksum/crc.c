@@ -10,6 +10,8 @@
 #include <sys/auxv.h>
 #endif
 
+enum { USUAL_PREFETCH = 2048 };
+
 #define X_TO_THE(power) ((uint64_t)1 << (63 - (power)))
 
 static const struct {
@@ -53,8 +55,10 @@ static void fill_tables(void)
     }
 }
 
-static uint64_t crc_by_table(const struct crc_constants *constants, uint64_t state, const uint8_t *bytes, size_t length)
+static uint64_t crc_by_table(const struct crc_constants *constants, uint64_t state, const uint8_t *bytes, size_t length,
+                             size_t ahead)
 {
+    (void)ahead;
     pthread_once(&tables_filled, fill_tables);
     uint64_t(*table)[256] = tables[constants->kind];
     for (uint64_t word; length >= sizeof word; bytes += sizeof word, length -= sizeof word) {
@@ -114,16 +118,27 @@ static void prepare(void)
     fastest = paths[0].update;
 }
 
-uint64_t crc_update_by(crc_function *update, enum crc_kind kind, uint64_t crc, const void *bytes, size_t length)
+static uint64_t run(crc_function *update, enum crc_kind kind, uint64_t crc, const void *bytes, size_t length,
+                    size_t ahead)
 {
     pthread_once(&prepared, prepare);
     uint64_t all_ones = kinds[kind].all_ones;
-    return (update ? update : fastest)(&all_constants[kind], crc ^ all_ones, bytes, length) ^ all_ones;
+    return (update ? update : fastest)(&all_constants[kind], crc ^ all_ones, bytes, length, ahead) ^ all_ones;
+}
+
+uint64_t crc_update_by(crc_function *update, enum crc_kind kind, uint64_t crc, const void *bytes, size_t length)
+{
+    return run(update, kind, crc, bytes, length, USUAL_PREFETCH);
 }
 
 uint64_t crc_update(enum crc_kind kind, uint64_t crc, const void *bytes, size_t length)
 {
     return crc_update_by(NULL, kind, crc, bytes, length);
+}
+
+uint64_t crc_update_while_filling(enum crc_kind kind, uint64_t crc, const void *bytes, size_t length)
+{
+    return run(NULL, kind, crc, bytes, length, length);
 }
 
 uint64_t crc_combine(enum crc_kind kind, uint64_t first, uint64_t second, uint64_t second_length)

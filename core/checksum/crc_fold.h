@@ -11,7 +11,7 @@
 
 // Enough independent sums to hide the latency of a multiplication.
 enum { SUMS = 8, WIDTH = sizeof(wide), LANES = WIDTH / CRC_LANE, STRIDE = SUMS * WIDTH };
-enum { CACHE_LINE = 64, PREFETCH_AHEAD = 2048, WORTH_ALIGNING = 16384 };
+enum { CACHE_LINE = 64, INTO_LEVEL_TWO = 2, WORTH_ALIGNING = 16384 };
 _Static_assert((int)STRIDE <= (int)CRC_FARTHEST_FOLD, "no constant folds that far");
 
 #define FOLD_STEP static inline __attribute__((always_inline)) FOLD_TARGET
@@ -62,7 +62,8 @@ FOLD_STEP uint64_t update_by_words(const struct crc_constants *constants, uint64
 }
 
 // Folds one or more whole strides into a vector. `first` stands for their first vector.
-FOLD_STEP wide fold_strides(const struct crc_constants *constants, wide first, const uint8_t *bytes, size_t length)
+FOLD_STEP wide fold_strides(const struct crc_constants *constants, wide first, const uint8_t *bytes, size_t length,
+                            size_t ahead)
 {
     wide sums[SUMS] = {first};
     UNROLLED
@@ -72,7 +73,7 @@ FOLD_STEP wide fold_strides(const struct crc_constants *constants, wide first, c
     for (const uint8_t *next = bytes + STRIDE; next < bytes + length; next += STRIDE) {
         UNROLLED
         for (size_t line = 0; line < STRIDE; line += CACHE_LINE)
-            __builtin_prefetch(next + PREFETCH_AHEAD + line);
+            __builtin_prefetch(next + ahead + line, 0, INTO_LEVEL_TWO);
         UNROLLED
         for (size_t i = 0; i < SUMS; i++)
             sums[i] = wide_fold(sums[i], factors) ^ load(next + i * WIDTH);
@@ -95,7 +96,7 @@ FOLD_STEP uint64_t remainder_of(const struct crc_constants *constants, wide sum)
 }
 
 FOLD_TARGET uint64_t FOLD_FUNCTION(const struct crc_constants *constants, uint64_t state, const uint8_t *bytes,
-                                   size_t length)
+                                   size_t length, size_t ahead)
 {
     if (length < WIDTH)
         return update_by_words(constants, state, bytes, length);
@@ -109,7 +110,7 @@ FOLD_TARGET uint64_t FOLD_FUNCTION(const struct crc_constants *constants, uint64
     size_t done = WIDTH;
     if (length >= STRIDE) {
         done = length - length % STRIDE;
-        sum = fold_strides(constants, sum, bytes, done);
+        sum = fold_strides(constants, sum, bytes, done, ahead);
     }
     for (; length - done >= WIDTH; done += WIDTH)
         sum = wide_fold(sum, fold_by(constants, WIDTH)) ^ load(bytes + done);

@@ -20,9 +20,10 @@ struct crc_constants {
     crc_lane folds[CRC_FARTHEST_FOLD / CRC_LANE + 1];
 };
 
-// `state` is the bare remainder, neither inverted on the way in nor on the way out.
+// `state` is the bare remainder, neither inverted on the way in nor on the way out. Memory is prefetched `ahead` bytes
+// further on.
 typedef uint64_t crc_function(const struct crc_constants *constants, uint64_t state, const uint8_t *bytes,
-                              size_t length);
+                              size_t length, size_t ahead);
 crc_function crc_by_vpclmul512, crc_by_vpclmul256, crc_by_pclmul, crc_by_pmull;
 
 struct crc_path {

@@ -198,8 +198,8 @@ void bucket_note_size(struct bucket *bucket, uint64_t size)
 }
 
 // Falls at once and rises slowly, so that our own queueing is not mistaken for the server's delay.
-void bucket_note_round_trip(struct bucket *bucket, micros duration)
+void bucket_note_delay(struct bucket *bucket, micros delay)
 {
-    micros known = bucket->round_trip, risen = known + known / 128 + 1;
-    bucket->round_trip = known && risen < duration ? risen : duration;
+    micros known = bucket->delay, risen = known + known / 256 + 1;
+    bucket->delay = known && risen < delay ? risen : delay > 0 ? delay : 1;
 }

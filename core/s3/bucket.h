@@ -30,7 +30,7 @@ struct bucket {
     _Atomic bool checks_hash;
     _Atomic uint64_t largest_confirmed;
     _Atomic uint64_t recent_sizes[2]; // of whole objects downloaded, newest first; 0 for none
-    _Atomic micros round_trip;        // about the least that a window has taken lately
+    _Atomic micros delay; // about the least that the server has taken lately, apart from moving bytes; 0 if unknown
 
     // Private.
     struct rest rests[FACET_COUNT];
@@ -63,4 +63,4 @@ void bucket_note_size(struct bucket *bucket, uint64_t size);
 uint64_t bucket_likely_size(const struct bucket *bucket);
 // False if that is 0 for every bucket. It takes no lock.
 bool buckets_expect_large(void);
-void bucket_note_round_trip(struct bucket *bucket, micros duration);
+void bucket_note_delay(struct bucket *bucket, micros delay);

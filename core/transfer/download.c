@@ -121,6 +121,8 @@ static enum reason learn_from_lead(struct download *download)
         return REASON_NONE;
     bool stated = !leg->error && leg->response.status == (download->lead == LEAD_HEAD ? 200 : 206) &&
                   response_extent(&leg->response, &extent) && extent.first == download->first;
+    if (stated && download->lead == LEAD_HEAD)
+        bucket_note_delay(download->transfer->bucket, leg->duration);
     if (stated)
         return learn(download, &leg->response, &extent);
     // A window's own verdict says more.
@@ -130,7 +132,7 @@ static enum reason learn_from_lead(struct download *download)
 static struct pace pace_of(struct download *download)
 {
     struct transfer *transfer = download->transfer;
-    struct pace pace = plan_pace(transfer->bucket->round_trip, settings_get()->window);
+    struct pace pace = plan_pace(transfer->bucket->delay, settings_get()->window);
     // Cache is no concern where nothing is copied, and one request is cheaper than two.
     if (download->direct || download->end - download->first <= settings_get()->window)
         pace.window = settings_get()->window;

@@ -1,7 +1,7 @@
 #include "core/transfer/upload.h"
 
 // The CRC follows each step while its bytes are still in the core's own cache.
-#define COPY_STEP (256 * KIB)
+#define COPY_STEP (128 * KIB)
 // So much is loaded before the driver gets a turn.
 #define COPY_TURN (4 * MIB)
 #define CRC_TURN (64 * MIB)
@@ -43,7 +43,7 @@ static enum fill copy_in(struct upload *upload, struct load *load)
         else if (!buffer_read(buffer, load->offset + load->done, into, count))
             return buffer_broke(upload);
         if (load->wants_crc)
-            load->crc = crc_update(upload->body.crc, load->crc, into, count);
+            load->crc = crc_update_while_filling(upload->body.crc, load->crc, into, count);
         load->done += count;
     }
     return fill;

@@ -10,11 +10,18 @@ enum { LEAST_DEPTH = 2, DEPTH_WHEN_UNKNOWN = 3 };
 #define ALWAYS_PAYS (32 * MIB)
 #define PREFERRED_PART (8 * MIB)
 
-struct pace plan_pace(micros round_trip, size_t largest_window)
+struct pace plan_pace(micros delay, size_t largest_window)
 {
-    uint64_t in_flight = (uint64_t)MIN(round_trip, SECOND) * RDMA_RATE;
-    size_t window = in_flight > 4 * CACHED_WINDOW ? largest_window : MIN(largest_window, CACHED_WINDOW);
-    return (struct pace){window, round_trip ? (unsigned)MAX(in_flight / window + 1, LEAST_DEPTH) : DEPTH_WHEN_UNKNOWN};
+    // Beside what the delay takes, one window is on the wire and one is with the program.
+    uint64_t waiting = (uint64_t)MIN(delay, SECOND) * RDMA_RATE;
+    size_t window = waiting > 4 * CACHED_WINDOW ? largest_window : MIN(largest_window, CACHED_WINDOW);
+    return (struct pace){window,
+                         delay ? (unsigned)((waiting + window / 2) / window) + LEAST_DEPTH : DEPTH_WHEN_UNKNOWN};
+}
+
+micros plan_delay(micros duration, size_t length)
+{
+    return duration - (micros)(length / RDMA_RATE);
 }
 
 size_t plan_window(uint64_t remaining, size_t window)

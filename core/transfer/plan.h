@@ -13,8 +13,10 @@ struct pace {
     unsigned depth;
 };
 
-// Keeps as few bytes in flight as hide the server's delay, so that they stay in cache. 0 is an unknown round trip.
-struct pace plan_pace(micros round_trip, size_t largest_window);
+// Keeps as few bytes in flight as hide the server's delay, so that they stay in cache. 0 is an unknown delay.
+struct pace plan_pace(micros delay, size_t largest_window);
+// The part of a request's duration that more requests in flight could hide.
+micros plan_delay(micros duration, size_t length);
 // The next window's length. It leaves no sliver at the end.
 size_t plan_window(uint64_t remaining, size_t window);
 

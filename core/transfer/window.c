@@ -1,6 +1,7 @@
 #include "core/transfer/window.h"
 
 #include "core/fabric/pool.h"
+#include "core/transfer/plan.h"
 
 #include <stdlib.h>
 
@@ -106,7 +107,7 @@ static void check_delivery(struct window *window, struct transfer *transfer, con
     ticket_close(&window->ticket, TICKET_CONFIRMED);
     window->rechecking = delivery == DELIVERY_DOUBTFUL;
     window->state = window->rechecking ? WINDOW_WAITING : WINDOW_READY;
-    bucket_note_round_trip(transfer->bucket, window->leg.duration);
+    bucket_note_delay(transfer->bucket, plan_delay(window->leg.duration, window->length));
 }
 
 static void judge_success(struct window *window, struct transfer *transfer, const struct version *version)

@@ -47,8 +47,8 @@ static void a_slower_server_never_gets_fewer_bytes_in_flight(void **state)
 {
     (void)state;
     uint64_t before = 0;
-    for (micros round_trip = 100; round_trip < 10 * SECOND; round_trip *= 2) {
-        struct pace pace = plan_pace(round_trip, 8 * MIB);
+    for (micros delay = 100; delay < 10 * SECOND; delay *= 2) {
+        struct pace pace = plan_pace(delay, 8 * MIB);
         assert_in_range(pace.window, 1, 8 * MIB);
         assert_true(pace.depth >= 2 && pace.depth * pace.window >= before);
         before = pace.depth * pace.window;
