@@ -26,9 +26,10 @@ both_ways() {
     lines {"$DOWN","$UP"}' driver='{easy,epoll}
 }
 
-@test "a libcurl that a module loads locally is found, and nothing joins the global scope" {
+# libcurl 8 comes with a libcrypto of its own.
+@test "a libcurl that a module loads locally is found, and neither it nor libcrypto joins the global scope" {
     observer() { "$PROGRAMS/host" "$PROGRAMS/observe-openssl.so" "$1"; }
-    both_ways | alike 99
+    both_ways | LIBCURLS='' alike 99
     all_succeeded
 }
 

@@ -147,6 +147,7 @@ add_key() {
     add_key brief brief-secret brief-token
     local expire='curl~-qsS~-XPUT~-dexpire~$AWS_ENDPOINT_URL/_lab/faults'
     lines "size=8m range=0-8388607 access=brief secret=brief-secret token=brief-token delay_us=2000 midway=shell at=5m shell=$expire" |
-        LIBCURLS=openssl alike any
+        LIBCURLS=openssl alike 1
     all_succeeded
+    reason_given slow-program
 }
