@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # An easy handle's whole contract: each script must read the same with and without the preload.
+# shellcheck disable=SC2030,SC2031 # each test has its own environment
 
 load ../lib/lab
 load ../lib/observe
