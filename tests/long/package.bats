@@ -6,7 +6,7 @@ load ../lib/lab
 load ../lib/command
 
 setup_file() {
-    ((EUID == 0)) || skip "debootstrap and chroot need root"
+    ((EUID == 0)) || return 0
     "$LAB_ROOT/scripts/setup" long conda-glibc
     export clean=$BATS_FILE_TMPDIR/clean bare=$BATS_FILE_TMPDIR/bare
     local mirror
@@ -32,6 +32,7 @@ teardown_file() {
 }
 
 setup() {
+    ((EUID == 0)) || skip "debootstrap and chroot need root"
     lab_reset
     make_signed_curl
 }
