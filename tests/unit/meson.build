@@ -25,8 +25,4 @@ test('signer', executable('signer_test', 'signer_test.c', dependencies: signing_
 # AWS's test vectors are not part of the project. They are read from beside the checkout.
 vectors = meson.project_source_root() / '..' / 'shared' / 'sigv4-vectors'
 vectors_test = executable('sigv4_vectors_test', 'sigv4_vectors_test.c', dependencies: signing_deps)
-if import('fs').is_dir(vectors)
-  test('sigv4_vectors', vectors_test, args: vectors)
-else
-  message('skipping the SigV4 test vectors: there is no', vectors)
-endif
+test('sigv4_vectors', vectors_test, args: vectors)
