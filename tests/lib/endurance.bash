@@ -53,10 +53,6 @@ fail_each_allocation() {
     (($(lab_stat empty_puts) == 0))
 }
 
-softnic_stat() {
-    "$LAB_BUILD/tests/softnic/softnic-stat" "$@"
-}
-
 # A failing verbs call is no excuse for any CURLcode: HTTP is always there.
 fail_each_verbs_call() {
     local allocations number calls

@@ -112,6 +112,10 @@ lab_stat() {
     lab_control GET stats | jq -e --arg name "$1" '.[$name]'
 }
 
+softnic_stat() {
+    "$LAB_BUILD/tests/softnic/softnic-stat" "$@"
+}
+
 # lab_requests [JQ ARGUMENT]...: the log, one JSON line for each request.
 lab_requests() {
     lab_control GET requests | jq -c "${@:-.}"

@@ -76,10 +76,6 @@ nothing_was_harmed() {
     stat_is empty_puts -eq 0 && stat_is open_uploads -eq 0
 }
 
-softnic_stat() {
-    "$LAB_BUILD/tests/softnic/softnic-stat" "$@"
-}
-
 # seen COMMAND...: all that curl shows of a transfer, less what differs between any two.
 seen() {
     "$@" -D - -o "$OUT" -w 'code=%{http_code} up=%{size_upload} down=%{size_download} exit=%{exitcode}\n' |

@@ -35,7 +35,7 @@ run_sanitized() {
 
 within_memory() {
     local peak
-    peak=$("$LAB_BUILD/tests/softnic/softnic-stat" peak_bytes)
+    peak=$(softnic_stat peak_bytes)
     ((peak > 0 && peak <= S3SHUNT_MEMORY))
 }
 
