@@ -1,14 +1,12 @@
 #include "core/auth/authorization.h"
 
+#include "core/base/words.h"
+#include "core/s3/url.h"
+
 #include <locale.h>
 #include <string.h>
 
 #define TIMESTAMP_FORMAT "%Y%m%dT%H%M%SZ"
-
-struct span {
-    const char *start;
-    size_t length;
-};
 
 static bool copy_span(struct span span, char *to, size_t size)
 {
@@ -37,7 +35,7 @@ static bool parse_scope(struct span span, struct scope *scope)
     return span.start && take_last_part(&span, terminator, sizeof terminator) &&
            strcmp(terminator, SIGV4_TERMINATOR) == 0 && take_last_part(&span, scope->service, sizeof scope->service) &&
            take_last_part(&span, scope->region, sizeof scope->region) &&
-           take_last_part(&span, scope->day, sizeof scope->day) && strspn(scope->day, "0123456789") == DAY_LENGTH &&
+           take_last_part(&span, scope->day, sizeof scope->day) && strspn(scope->day, DIGITS) == DAY_LENGTH &&
            span.length > 0 && copy_span(span, scope->key_id, sizeof scope->key_id);
 }
 

@@ -1,6 +1,7 @@
 #include "core/auth/canonical.h"
 
 #include "core/base/hex.h"
+#include "core/base/words.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,24 +9,18 @@
 #define EMPTY_PAYLOAD_HASH "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 #define WHITE_SPACE " \t\r\n"
 
-// tolower follows the program's locale, in which I may not become i.
-static char lower(char letter)
-{
-    return letter >= 'A' && letter <= 'Z' ? (char)(letter | 0x20) : letter;
-}
-
 static int compare_names(const char *a, const char *b)
 {
-    for (; *a && lower(*a) == lower(*b); a++)
+    for (; *a && ascii_lower(*a) == ascii_lower(*b); a++)
         b++;
-    return (unsigned char)lower(*a) - (unsigned char)lower(*b);
+    return (unsigned char)ascii_lower(*a) - (unsigned char)ascii_lower(*b);
 }
 
 bool canonical_names_include(const char *names, const char *name)
 {
     for (;; names++) {
         const char *rest = name;
-        for (; *rest && *rest != ';' && lower(*rest) == *names; rest++)
+        for (; *rest && *rest != ';' && ascii_lower(*rest) == *names; rest++)
             names++;
         if (!*rest && (*names == ';' || !*names))
             return true;
@@ -37,7 +32,7 @@ bool canonical_names_include(const char *names, const char *name)
 
 static bool is_unreserved(char byte)
 {
-    return (lower(byte) >= 'a' && lower(byte) <= 'z') || (byte >= '0' && byte <= '9') || byte == '-' || byte == '.' ||
+    return (ascii_lower(byte) >= 'a' && ascii_lower(byte) <= 'z') || (byte >= '0' && byte <= '9') || byte == '-' || byte == '.' ||
            byte == '_' || byte == '~';
 }
 
@@ -115,7 +110,7 @@ static void add_name(struct text *out, const char *name)
     size_t start = out->length;
     text_add(out, name);
     for (size_t i = start; i < out->length; i++)
-        out->data[i] = lower(out->data[i]);
+        out->data[i] = ascii_lower(out->data[i]);
 }
 
 // Trimmed, with each run of white space as one space.

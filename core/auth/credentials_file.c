@@ -2,14 +2,13 @@
 
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/base/words.h"
 
 #include <ini.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-#define NO_BREAK_SPACE "\xc2\xa0" // comes along with keys that are copied from a web page
 
 enum field { FIELD_KEY_ID, FIELD_SECRET, FIELD_TOKEN, FIELD_COUNT };
 enum { LONGEST_PROFILE = 256 };
@@ -71,7 +70,7 @@ static void begin_profile(struct parser *parser, const char *header)
 // Sets the line's length, without its end.
 static const char *next_line(struct parser *parser, size_t *length)
 {
-    static const char byte_order_mark[3] = "\xef\xbb\xbf"; // on any line, as files get concatenated
+    static const char byte_order_mark[3] = BOM; // on any line, as files get concatenated
     const char *start = parser->next, *end = parser->end;
     if ((size_t)(end - start) >= sizeof byte_order_mark && memcmp(start, byte_order_mark, sizeof byte_order_mark) == 0)
         start += sizeof byte_order_mark;
@@ -99,8 +98,7 @@ static char *read_line(char *buffer, int size, void *context)
     }
     *(char *)mempcpy(buffer, line, length) = '\0';
     parser->dirty = length;
-    for (char *at = buffer; (at = strstr(at, NO_BREAK_SPACE));)
-        memset(at, ' ', strlen(NO_BREAK_SPACE));
+    blank_out(buffer, NO_BREAK_SPACE);
     const char *first = buffer + strspn(buffer, " \t");
     if (*first == '[')
         begin_profile(parser, first);

@@ -6,15 +6,6 @@
 #include "core/base/text.h"
 #include "core/base/words.h"
 
-#define BOM "\xef\xbb\xbf"
-#define NO_BREAK_SPACE "\xc2\xa0"
-
-static void blank_out(char *text, const char *unwanted)
-{
-    while ((text = strstr(text, unwanted)))
-        memset(text, ' ', strlen(unwanted));
-}
-
 static void keep(char *text, size_t start, size_t end)
 {
     memmove(text, text + start, end - start);

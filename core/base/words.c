@@ -9,9 +9,10 @@ bool is_one_of(char character, const char *set)
     return character && strchr(set, character);
 }
 
-char ascii_lower(char character)
+void blank_out(char *text, const char *unwanted)
 {
-    return (char)(character >= 'A' && character <= 'Z' ? character + ('a' - 'A') : character);
+    while ((text = strstr(text, unwanted)))
+        memset(text, ' ', strlen(unwanted));
 }
 
 bool is_word(const char *text, const char *words)

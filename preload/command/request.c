@@ -59,7 +59,6 @@ bool credentials_for_requests(struct credentials *found)
     if (getenv("AWS_SECRET_ACCESS_KEY") && credentials_default(found) && !*found->items->profile)
         return true;
     credentials_free(found);
-    *found = (struct credentials){0};
     credentials_find(key_id, found);
     return found->count > 0;
 }
