@@ -80,7 +80,7 @@ static struct curl_slist *set_identity(const struct doctor_curl *curl, CURL *han
     credentials_free(&found);
     curl->curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
     const char *authorities = first_variable("AWS_CA_BUNDLE", "CURL_CA_BUNDLE", getenv("SSL_CERT_FILE"));
-    if (authorities)
+    if (authorities && *authorities)
         curl->curl_easy_setopt(handle, CURLOPT_CAINFO, authorities);
     return headers;
 }

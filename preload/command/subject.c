@@ -39,6 +39,13 @@ static char *http_url_of(const char *bucket_and_key, struct endpoint_setting end
     return url;
 }
 
+// People leave the slash off a URL that ends with its host.
+static char *with_path(const char *url)
+{
+    const char *mark = strstr(url, "://");
+    return format_new("%s%s", url, mark && !strpbrk(mark + strlen("://"), "/?#") ? "/" : "");
+}
+
 // The library's own rules decide.
 static bool may_get_token(struct target *target, const char *origin)
 {
@@ -77,7 +84,7 @@ bool subject_find(const char *url, struct subject *subject)
                        "an s3:// URL needs a configured endpoint");
         return false;
     }
-    OWNED char *text = is_s3 ? http_url_of(url + strlen("s3://"), settings->endpoints[0]) : format_new("%s", url);
+    OWNED char *text = is_s3 ? http_url_of(url + strlen("s3://"), settings->endpoints[0]) : with_path(url);
     struct target target = {0};
     if (!url_split(text, &target.url)) {
         finding(GRADE_FAILURE, "server", URL_FORM, "the URL is malformed, or has a user name in it");
