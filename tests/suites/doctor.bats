@@ -73,6 +73,11 @@ nothing_is_left() {
     done
 }
 
+@test "a URL that ends with its host is told to name a bucket" {
+    run -1 s3shunt doctor "$AWS_ENDPOINT_URL"
+    says "names no bucket"
+}
+
 @test "an endpoint that is not listed, or a presigned URL, is sent nothing" {
     run -1 s3shunt doctor --endpoints 127.0.0.1:1 "$AWS_ENDPOINT_URL/lab"
     says endpoint-not-listed "Add $AWS_ENDPOINT_URL to S3SHUNT_ENDPOINTS"
