@@ -10,15 +10,13 @@
 enum { NEWEST_KNOWN_OPTION = 328, OPTION_NUMBERS = 10000 };
 
 // These let the program choose the socket, change the bytes or their pace, or send the request somewhere else.
-#define ALWAYS_OBSTACLES(X)                                                                                    \
-    X(CRLF)                                                                                                    \
-    X(IGNORE_CONTENT_LENGTH)                                                                                   \
-    X(CONNECT_ONLY)                                                                                            \
-    X(MAX_SEND_SPEED_LARGE)                                                                                    \
-    X(MAX_RECV_SPEED_LARGE)                                                                                    \
-    X(OPENSOCKETFUNCTION) X(CLOSESOCKETFUNCTION) X(LOCALPORT) X(TRANSFER_ENCODING) X(REQUEST_TARGET)           \
-        X(TRAILERFUNCTION) X(ALTSVC_CTRL) X(ALTSVC) X(HSTS_CTRL) X(HSTS) X(STREAM_DEPENDS) X(STREAM_DEPENDS_E) \
-            X(XOAUTH2_BEARER)
+// clang-format off
+#define ALWAYS_OBSTACLES(X) \
+    X(CRLF) X(IGNORE_CONTENT_LENGTH) X(CONNECT_ONLY) X(MAX_SEND_SPEED_LARGE) X(MAX_RECV_SPEED_LARGE) \
+    X(OPENSOCKETFUNCTION) X(CLOSESOCKETFUNCTION) X(LOCALPORT) X(TRANSFER_ENCODING) X(REQUEST_TARGET) \
+    X(TRAILERFUNCTION) X(ALTSVC_CTRL) X(ALTSVC) X(HSTS_CTRL) X(HSTS) X(STREAM_DEPENDS) X(STREAM_DEPENDS_E) \
+    X(XOAUTH2_BEARER)
+// clang-format on
 // libcurl acts on these before the body starts, so a download may still be taken over from there.
 #define LEADING_OBSTACLES(X) \
     X(TIMECONDITION)         \

@@ -356,5 +356,5 @@ void wires_stop(struct shunt *shunt)
 void wires_free(struct shunt *shunt)
 {
     while (shunt->wires)
-        wire_free(shunt->wires);
+        wire_free(shunt->wires); // NOLINT(clang-analyzer-unix.Malloc): each wire takes itself off this list
 }

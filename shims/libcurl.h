@@ -39,14 +39,15 @@ CURLMcode curl_multi_notify_disable(CURLM *multi, unsigned notification);
 #include <curl/mprintf.h>
 
 // Without the "curl_" in front.
-#define LIBCURL_FUNCTIONS(X)                                                                                         \
-    X(easy_init)                                                                                                     \
-    X(easy_cleanup) X(easy_duphandle) X(easy_reset) X(easy_setopt) X(easy_getinfo) X(easy_perform) X(easy_pause)     \
-        X(easy_header) X(easy_nextheader) X(multi_init) X(multi_cleanup) X(multi_setopt) X(multi_add_handle)         \
-            X(multi_remove_handle) X(multi_perform) X(multi_socket_action) X(multi_socket_all) X(multi_assign)       \
-                X(multi_info_read) X(multi_timeout) X(multi_wait) X(multi_poll) X(multi_fdset) X(multi_waitfds)      \
-                    X(multi_get_handles) X(multi_get_offt) X(multi_notify_enable) X(multi_notify_disable) X(url_get) \
-                        X(free) X(maprintf) X(slist_append) X(slist_free_all) X(version_info) X(easy_option_by_id)
+// clang-format off
+#define LIBCURL_FUNCTIONS(X) \
+    X(easy_init) X(easy_cleanup) X(easy_duphandle) X(easy_reset) X(easy_setopt) X(easy_getinfo) X(easy_perform) \
+    X(easy_pause) X(easy_header) X(easy_nextheader) X(multi_init) X(multi_cleanup) X(multi_setopt) \
+    X(multi_add_handle) X(multi_remove_handle) X(multi_perform) X(multi_socket_action) X(multi_socket_all) \
+    X(multi_assign) X(multi_info_read) X(multi_timeout) X(multi_wait) X(multi_poll) X(multi_fdset) X(multi_waitfds) \
+    X(multi_get_handles) X(multi_get_offt) X(multi_notify_enable) X(multi_notify_disable) X(url_get) X(free) \
+    X(maprintf) X(slist_append) X(slist_free_all) X(version_info) X(easy_option_by_id)
+// clang-format on
 
 #define LIBCURL_MEMBER(name) __typeof__(curl_##name) *(name);
 

@@ -32,8 +32,8 @@ bool canonical_names_include(const char *names, const char *name)
 
 static bool is_unreserved(char byte)
 {
-    return (ascii_lower(byte) >= 'a' && ascii_lower(byte) <= 'z') || (byte >= '0' && byte <= '9') || byte == '-' || byte == '.' ||
-           byte == '_' || byte == '~';
+    return (ascii_lower(byte) >= 'a' && ascii_lower(byte) <= 'z') || (byte >= '0' && byte <= '9') || byte == '-' ||
+           byte == '.' || byte == '_' || byte == '~';
 }
 
 // Decodes and encodes again. A plus sign is a space in a query, and itself in a path.

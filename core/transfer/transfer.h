@@ -87,7 +87,7 @@ struct transfer {
 enum reason transfer_screen(struct bucket *bucket, enum api api);
 // Takes the original's headers, whatever the outcome. The target's URL must outlive the transfer.
 enum reason transfer_open(struct original *original, struct bucket *bucket, struct driver *driver,
-                          struct transfer **transfer);
+                          struct transfer **opened);
 
 // Exactly one of these starts it.
 enum reason transfer_upload(struct transfer *transfer);

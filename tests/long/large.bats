@@ -15,6 +15,7 @@ teardown() {
 
 # measured COMMAND...: a curl under the preload, whose peak resident size must stay under 256 MiB.
 measured() {
+    # shellcheck disable=SC2317 # s3curl calls it
     curl() {
         /usr/bin/time -f %M -o "$BATS_TEST_TMPDIR/peak" curl "$@"
     }

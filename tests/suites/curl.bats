@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # bats file_tags=slow
 # Stock curl through the gateway, with MinIO as the judge of signatures, checksums and multipart calls.
+# shellcheck disable=SC2030,SC2031 # each test has its own environment
 
 load ../lib/transfer
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # One suite for every dialect and every server's habits.
+# shellcheck disable=SC2030,SC2031 # each test has its own environment
 
 load ../lib/transfer
 

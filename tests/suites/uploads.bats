@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # No object is emptied, the fallback always works, and no upload of ours is left open.
+# shellcheck disable=SC2030,SC2031 # each test has its own environment
 
 load ../lib/transfer
 
