@@ -5,7 +5,8 @@ cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DHASH_NONFATAL_OOM=1', '-DS3SHUNT_VERSION="@0@"'.format(meson.project_version()),
                       language: 'c')
 root = include_directories('.')
-product_args = ['-Wconversion', '-Wshadow', '-Wmissing-prototypes', '-ftls-model=initial-exec',
+# utlist's assertions could abort the program.
+product_args = ['-DNDEBUG', '-Wconversion', '-Wshadow', '-Wmissing-prototypes', '-ftls-model=initial-exec',
                 '-ffunction-sections', '-fdata-sections']
 
 # Each folder adds its sources, the headers of what it loads lazily, and the archives that it links in, hidden.

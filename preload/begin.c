@@ -39,6 +39,7 @@ static enum reason open_transfer(struct job *job)
     enum reason reason = transfer_open(&original, job->bucket, &shunt->driver, &shunt->transfer);
     if (reason)
         return reason;
+    shunt->transfer->deadline = job_deadline(job);
     if (!(shunt->loop = loop_take(job->handle->curl, job->target.route)))
         return REASON_BUSY;
     if (job->handle->multi)
@@ -136,7 +137,7 @@ static bool takeover_pays(const struct job *job, uint64_t length)
     bucket_note_delay(job->bucket, wait);
     if (settings_get()->mode == MODE_REQUIRE)
         return true;
-    return (is_first || job->insists || plan_takeover_pays(length, wait)) && may_reset_stream(job);
+    return (is_first || job->insists || plan_takeover_pays(length, job->bucket->delay)) && may_reset_stream(job);
 }
 
 void job_hold(struct job *job, uint64_t length)
@@ -192,6 +193,9 @@ static bool find_payload(struct job *job, enum verb verb, bool fields_on_device)
     }
     if (memory->buffer && (uint64_t)job->length > memory->size)
         job_fail(job, CURLE_READ_ERROR, "s3shunt: the upload is larger than its buffer");
+    // libcurl must never read it, and would for the payload hash of this or a later request.
+    if (fields_on_device)
+        HANDLE_SET(job->handle, POSTFIELDS, NULL);
     if (fields_on_device && options->fields_size < 0)
         job_fail(job, CURLE_BAD_FUNCTION_ARGUMENT, "s3shunt: fields in device memory need CURLOPT_POSTFIELDSIZE");
     return measured;

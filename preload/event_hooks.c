@@ -116,7 +116,7 @@ static CURLMcode wait_with_ours(struct multi *multi, __typeof__(curl_multi_wait)
 {
     if (multi->in_callback)
         return CURLM_RECURSIVE_API_CALL;
-    if (!multi->running || timeout < 0)
+    if (!multi_is_busy(multi) || timeout < 0)
         return wait(multi_real(multi), extra, extra_count, timeout, ready);
     unsigned ours = list_sockets(multi, NULL, 0);
     struct curl_waitfd *all = calloc(extra_count + ours + 1, sizeof *all);
@@ -172,7 +172,7 @@ HOOK CURLMcode curl_multi_fdset(CURLM *real, fd_set *readable, fd_set *writable,
 {
     struct multi *multi = multi_find(real);
     CURLMcode result = (multi ? multi->curl : CALLERS_LIBCURL)->multi_fdset(real, readable, writable, broken, highest);
-    if (!multi || !multi->running || result != CURLM_OK)
+    if (!multi || !multi_is_busy(multi) || result != CURLM_OK)
         return result;
     const struct shunt *shunt;
     DL_FOREACH (multi->running, shunt) {
@@ -192,7 +192,7 @@ HOOK CURLMcode curl_multi_waitfds(CURLM *real, struct curl_waitfd *fds, unsigned
     const struct libcurl *curl = multi ? multi->curl : CALLERS_LIBCURL;
     if (!curl->multi_waitfds)
         return CURLM_UNKNOWN_OPTION;
-    if (!multi || !multi->running)
+    if (!multi || !multi_is_busy(multi))
         return curl->multi_waitfds(real, fds, size, count);
     unsigned theirs = 0;
     CURLMcode result = curl->multi_waitfds(real, fds, size, &theirs);

@@ -108,6 +108,14 @@ bool glance_suffices(struct handle *handle)
     return size >= 0 && (uint64_t)size < settings->min_size;
 }
 
+bool is_whole_download_from_endpoint(const struct options *options)
+{
+    struct extent range;
+    bool closed;
+    const char *url = options->strings[STRING_URL];
+    return intake_verb(options) == VERB_GET && url && endpoint_of(url) && !intake_range(options, &range, &closed);
+}
+
 bool glance_intercepts(struct handle *handle, CURLoption option)
 {
     // The handle no longer describes the request that is under way.

@@ -6,6 +6,7 @@
 
 // Returns whether the transfer that is about to start needs no job, at least for now.
 bool glance_suffices(struct handle *handle);
+bool is_whole_download_from_endpoint(const struct options *options);
 // Takes an option that the program sets in mid-transfer. Returns whether libcurl is not to get it.
 bool glance_intercepts(struct handle *handle, CURLoption option);
 // Gives `easy`, the handle or a copy of it, the program's own callbacks.

@@ -19,6 +19,7 @@ struct handle {
     struct multi *multi; // the one that it has been added to
     bool pending;        // added, and not yet looked at
     bool aside;          // in it as far as the program knows, but not in libcurl's
+    bool awaits_scout;
     struct handle *prev, *next;
 
     struct options options; // last, since it clears itself

@@ -15,7 +15,6 @@
 // The progress callback is called at least this often, and more often when it may be waiting to resume the transfer.
 #define TICK SECOND
 #define PAUSED_TICK (50 * MILLISECOND)
-#define LONGEST_TIDYING (60 * SECOND)
 
 static const struct driver_calls driver_calls = {wire_start,   wire_resume,    wire_release,
                                                  program_read, program_answer, program_write};
@@ -183,7 +182,7 @@ CURLcode job_original_ended(struct job *job, CURLcode result)
     return job->result;
 }
 
-static micros deadline_of(const struct job *job)
+micros job_deadline(const struct job *job)
 {
     long timeout = job->handle->options.timeout_ms;
     return timeout > 0 ? job->began + timeout * MILLISECOND : NEVER;
@@ -195,8 +194,8 @@ void job_run_original(struct job *job)
     if (job->memory.use && !job->dialect)
         buffer_use_for(job->memory.use, !job->target.upload, 0);
     relay_install(job);
-    if (job->shunt && job->shunt->answers && deadline_of(job) != NEVER) {
-        HANDLE_SET(job->handle, TIMEOUT_MS, (long)MAX(1, milliseconds_until(deadline_of(job), INT_MAX)));
+    if (job->shunt && job->shunt->answers && job_deadline(job) != NEVER) {
+        HANDLE_SET(job->handle, TIMEOUT_MS, (long)MAX(1, milliseconds_until(job_deadline(job), INT_MAX)));
         job->changed |= CHANGED_TIMEOUT;
     }
     if (job->shunt)
@@ -258,12 +257,10 @@ static void end_transfer(struct job *job)
 static void watch_the_clock(struct job *job, micros now)
 {
     struct shunt *shunt = job->shunt;
-    if (now >= deadline_of(job))
+    if (now >= job_deadline(job))
         program_time_out(job, now);
-    if (job->result && shunt->transfer && !shunt->cancelled_at) {
-        shunt->cancelled_at = now;
+    if (job->result && shunt->transfer)
         transfer_cancel(shunt->transfer);
-    }
 }
 
 // Returns whether there is more to do at once.
@@ -274,7 +271,7 @@ static bool step_transfer(struct job *job, micros now)
     if (forget_if_inherited(shunt))
         return true;
     shunt->wake = shunt->transfer->wake;
-    if (step == STEP_DONE || (shunt->cancelled_at && now - shunt->cancelled_at > LONGEST_TIDYING)) {
+    if (step == STEP_DONE) {
         end_transfer(job);
     } else if (step == STEP_ORIGINAL) {
         fall_back(job);
@@ -327,7 +324,7 @@ void job_turn(struct job *job)
     } while (more && job->phase == phase && now < yield_at);
     bool polls_progress = job->paused && job->handle->options.shows_progress && !job->handle->multi;
     micros tick = MIN(now + (polls_progress ? PAUSED_TICK : TICK), wires_deadline(shunt));
-    shunt->wake = more ? 0 : MIN(MIN(shunt->wake, tick), job->result ? NEVER : deadline_of(job));
+    shunt->wake = more ? 0 : MIN(MIN(shunt->wake, tick), job->result ? NEVER : job_deadline(job));
 }
 
 micros job_wake(const struct job *job)

@@ -17,7 +17,7 @@ enum {
     CHANGED_SENDING = 1 << 1,
     CHANGED_VOICE = 1 << 2, // progress, verbosity and the error buffer
     CHANGED_TIMEOUT = 1 << 3,
-    CHANGED_BODY = 1 << 4, // its size, or the fields
+    CHANGED_BODY = 1 << 4, // its size
     CHANGED_PROGRESS = 1 << 5,
 };
 
@@ -37,7 +37,7 @@ struct shunt {
     struct transfer *transfer;
     struct loop *loop;
     struct wire *wires;
-    micros wake, last_turn, cancelled_at;
+    micros wake, last_turn;
     unsigned epoch;
 
     // What getinfo answers, where libcurl's handle does not know.
@@ -105,6 +105,8 @@ void job_hold(struct job *job, uint64_t length);
 void job_turn(struct job *job);
 // Blocks until it leaves the phase that it is in.
 void job_run(struct job *job);
+// When the program's time-out ends it.
+micros job_deadline(const struct job *job);
 // When it next needs a turn, if none of its sockets stirs.
 micros job_wake(const struct job *job);
 

@@ -14,6 +14,7 @@ shunt_sources = files(
   'program.c',
   'registry.c',
   'relay.c',
+  'scout.c',
   'trace.c',
   'wire.c',
 )

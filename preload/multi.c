@@ -3,6 +3,7 @@
 #include "preload/glance.h"
 #include "preload/loop.h"
 #include "preload/relay.h"
+#include "preload/scout.h"
 
 #include <sys/param.h>
 #include <utlist.h>
@@ -42,7 +43,10 @@ void multi_forget(struct multi *multi, struct handle *handle)
     multi_let_go(multi, handle);
     DL_DELETE(*list, handle);
     handle->multi = NULL;
-    handle->pending = handle->aside = false;
+    multi->awaiting_scout -= handle->awaits_scout;
+    if (multi->scout == handle)
+        multi->scout = NULL;
+    handle->pending = handle->aside = handle->awaits_scout = false;
 }
 
 CURLMcode multi_remove(struct multi *multi, struct handle *handle)
@@ -79,20 +83,18 @@ void multi_listen_to(struct multi *multi, struct shunt *shunt)
     shunt->loop->listener = shunt->job->handle;
 }
 
-static void set_aside(struct multi *multi, struct handle *handle)
+void multi_set_aside(struct multi *multi, struct handle *handle)
 {
     if (!handle->aside)
         multi->curl->multi_remove_handle(multi_real(multi), handle_easy(handle));
     handle->aside = true;
 }
 
-static void put_back(struct multi *multi, struct job *job)
+bool multi_put_back(struct multi *multi, struct handle *handle)
 {
-    struct handle *handle = job->handle;
     handle->aside = multi->curl->multi_add_handle(multi_real(multi), handle_easy(handle)) != CURLM_OK;
     multi->added_twice += !handle->aside;
-    if (handle->aside)
-        job_original_ended(job, CURLE_OUT_OF_MEMORY);
+    return !handle->aside;
 }
 
 // An old libcurl hands over what it had kept in here, and goes on after a refusal as if there had been none.
@@ -102,7 +104,7 @@ static void resume_original(struct multi *multi, struct job *job)
     CURLcode result = multi->curl->easy_pause(handle_easy(job->handle), job->paused);
     if (result == CURLE_OK)
         return;
-    set_aside(multi, job->handle);
+    multi_set_aside(multi, job->handle);
     job_original_ended(job, result);
 }
 
@@ -112,10 +114,13 @@ static void follow(struct multi *multi, struct job *job, enum job_phase before)
     struct shunt *shunt = job->shunt;
     if (job->phase == JOB_ORIGINAL) {
         move_to(multi, shunt, NULL);
-        (before == JOB_HELD ? resume_original : put_back)(multi, job);
+        if (before == JOB_HELD)
+            resume_original(multi, job);
+        else if (!multi_put_back(multi, job->handle))
+            job_original_ended(job, CURLE_OUT_OF_MEMORY);
     }
     if (job->phase == JOB_OURS || job->phase == JOB_DONE)
-        set_aside(multi, job->handle);
+        multi_set_aside(multi, job->handle);
     if (job->phase == JOB_DONE) {
         shunt->completion = (CURLMsg){CURLMSG_DONE, handle_easy(job->handle), {.result = job->result}};
         move_to(multi, shunt, &multi->finished);
@@ -131,12 +136,17 @@ static void spoil(struct handle *handle)
 
 void multi_begin_pending(struct multi *multi)
 {
+    if (multi->scout || multi->awaiting_scout > 0)
+        scout_release(multi);
     while (multi->pending) {
         struct handle *handle = multi->pending;
         DL_DELETE(multi->pending, handle);
         DL_APPEND(multi->members, handle);
         handle->pending = false;
+        if (scout_holds_back(multi, handle))
+            continue;
         bool begun = job_begin(handle);
+        scout_consider(multi, handle);
         struct job *job = handle->job;
         if (!begun || (job && job->phase == JOB_DONE && !job->shunt)) {
             spoil(handle);
@@ -187,7 +197,7 @@ void multi_turn(struct multi *multi, bool all)
 
 int multi_count_running(const struct multi *multi)
 {
-    int count = 0;
+    int count = multi->awaiting_scout;
     const struct shunt *shunt;
     DL_FOREACH (multi->running, shunt)
         count += shunt->job->handle->aside;
@@ -196,7 +206,7 @@ int multi_count_running(const struct multi *multi)
 
 micros multi_wake(const struct multi *multi)
 {
-    micros wake = NEVER;
+    micros wake = scout_wake(multi);
     const struct shunt *shunt;
     DL_FOREACH (multi->running, shunt)
         wake = MIN(wake, job_wake(shunt->job));
@@ -206,7 +216,7 @@ micros multi_wake(const struct multi *multi)
 CURLMcode multi_timeout(const struct multi *multi, long *milliseconds)
 {
     CURLMcode result = multi->curl->multi_timeout(multi_real(multi), milliseconds);
-    if (result == CURLM_OK && multi->running)
+    if (result == CURLM_OK && multi_is_busy(multi))
         *milliseconds =
             milliseconds_until(multi_wake(multi), *milliseconds < 0 ? INT_MAX : (int)MIN(*milliseconds, INT_MAX));
     return result;
@@ -215,10 +225,10 @@ CURLMcode multi_timeout(const struct multi *multi, long *milliseconds)
 void multi_update_timer(struct multi *multi)
 {
     long milliseconds;
-    if (!multi->on_timer || multi->depth || multi->in_callback || !(multi->running || multi->timer_is_ours) ||
+    if (!multi->on_timer || multi->depth || multi->in_callback || !(multi_is_busy(multi) || multi->timer_is_ours) ||
         multi_timeout(multi, &milliseconds) != CURLM_OK)
         return;
-    multi->timer_is_ours = multi->running;
+    multi->timer_is_ours = multi_is_busy(multi);
     multi->in_callback = true;
     multi->on_timer(multi_real(multi), milliseconds, multi->timer_data);
     multi->in_callback = false;

@@ -10,6 +10,9 @@ struct multi {
     struct handle *members, *pending;
     struct shunt *running, *finished;
     struct shunt *next_to_turn;
+    struct handle *scout;
+    micros scout_deadline;
+    int awaiting_scout;
     unsigned depth;     // of calls into libcurl, from whose callbacks a hook may be called
     bool in_callback;   // one that we are making
     bool timer_is_ours; // the program's timer was last set with our transfers in mind
@@ -32,6 +35,16 @@ static inline struct multi *multi_find(const CURLM *real)
 {
     return registry_find(REGISTRY_MULTI, real);
 }
+
+// Whether anything needs a turn that libcurl does not know of.
+static inline bool multi_is_busy(const struct multi *multi)
+{
+    return multi->running || multi->awaiting_scout > 0;
+}
+
+// Take a handle out of libcurl's multi handle and put it back, unseen by the program.
+void multi_set_aside(struct multi *multi, struct handle *handle);
+bool multi_put_back(struct multi *multi, struct handle *handle);
 
 void multi_add(struct multi *multi, struct handle *handle);
 CURLMcode multi_remove(struct multi *multi, struct handle *handle);

@@ -295,6 +295,8 @@ enum flow program_give_rest(struct job *job)
     if (flow == FLOW_GO && shunt->body_given < body->length)
         flow = give_body(job, body->data + shunt->body_given, body->length - shunt->body_given, &taken);
     shunt->body_given += taken;
+    if (flow == FLOW_GO && job->paused & CURLPAUSE_RECV)
+        return FLOW_PAUSE;
     return flow == FLOW_GO ? program_progress(job) : flow;
 }
 

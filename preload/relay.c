@@ -159,12 +159,10 @@ static void install_sending(struct job *job)
     if (!job->memory.buffer)
         return;
     job->changed |= CHANGED_BODY;
-    if (handle->options.method == METHOD_PUT) {
+    if (handle->options.method == METHOD_PUT)
         HANDLE_SET(handle, INFILESIZE_LARGE, (curl_off_t)job->length);
-    } else {
-        HANDLE_SET(handle, POSTFIELDS, NULL);
+    else
         HANDLE_SET(handle, POSTFIELDSIZE_LARGE, (curl_off_t)job->length);
-    }
 }
 
 static void install_upload(struct job *job)
@@ -267,8 +265,6 @@ static void restore(const struct job *job, CURL *easy, unsigned changed)
     if (changed & CHANGED_BODY) {
         RESTORE(INFILESIZE_LARGE, options->upload_size);
         RESTORE(POSTFIELDSIZE_LARGE, options->fields_size);
-        if (options->method == METHOD_POST)
-            RESTORE(POSTFIELDS, options->fields);
     }
     if (changed & CHANGED_PROGRESS) {
         // Setting either function to NULL turns libcurl's own meter back on, so the one in use goes last.

@@ -254,7 +254,7 @@ static void finish(struct wire *wire, CURLcode result)
         strcpy(wire->message, "Empty reply from server");
         response_free(&leg->response);
     }
-    leg->connection_was_stale = was_repeated(wire);
+    leg->connection_was_stale = wire->sends > 1;
     leg->was_sent = wire->sends > 0;
     leg->state = LEG_DONE;
     leg->error = (int)result;

@@ -160,6 +160,7 @@ static enum reason add_window(struct download *download, size_t largest)
     }
     if (!window)
         return REASON_MEMORY;
+    window->is_opening = !download->committed;
     DL_APPEND(download->windows, window);
     download->window_count++;
     download->next += length;

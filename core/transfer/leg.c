@@ -8,6 +8,7 @@
 // A token request is silent while its payload moves, so it gets a base plus time for the payload on a slow fabric.
 #define CONTROL_TIMEOUT (30 * SECOND)
 #define TOKEN_TIMEOUT (10 * SECOND)
+#define SHORTEST_TOKEN_TIMEOUT SECOND
 #define SLOWEST_BYTES_PER_SECOND (8 * MIB)
 
 static const char *const set_per_leg[] = {
@@ -73,7 +74,9 @@ void leg_add_token(struct transfer *transfer, struct leg *leg, const struct tick
     transfer->dialect->format_token(ticket, token);
     headers_add(&leg->headers, transfer->dialect->token_header, token);
     leg->only_once = true;
-    leg->timeout = TOKEN_TIMEOUT + (micros)(ticket->length / SLOWEST_BYTES_PER_SECOND) * SECOND;
+    // Half of the program's time is left for HTTP.
+    micros base = MAX(MIN(TOKEN_TIMEOUT, (transfer->deadline - clock_now()) / 2), SHORTEST_TOKEN_TIMEOUT);
+    leg->timeout = base + (micros)((ticket->length - 1) / SLOWEST_BYTES_PER_SECOND) * SECOND;
 }
 
 void leg_add_range(struct leg *leg, uint64_t first, uint64_t end)

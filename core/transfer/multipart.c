@@ -76,7 +76,8 @@ static enum step take_id(struct multipart *multipart)
     query_add_escaped(&multipart->id, text_string(&id));
     bool created = multipart->id.length > 0 && !multipart->id.failed && !id.failed;
     text_free(&id);
-    if (!created && (leg_went_unanswered(&multipart->leg) || leg_succeeded(&multipart->leg)))
+    const struct leg *leg = &multipart->leg;
+    if (leg->connection_was_stale || (!created && (leg_went_unanswered(leg) || leg_succeeded(leg))))
         log_message(LOG_WARNING, "the reply to CreateMultipartUpload was lost; an upload without parts may stay open");
     return created ? enter(multipart, MULTIPART_OPEN) : refuse(multipart, REASON_RESPONSE);
 }
@@ -264,6 +265,8 @@ enum step multipart_close(struct multipart *multipart)
 
 void multipart_free(struct multipart *multipart)
 {
+    if (multipart->state > MULTIPART_ASKING)
+        log_message(LOG_WARNING, "the server did not answer in time; a multipart upload may stay open");
     leg_free(multipart->transfer, &multipart->leg);
     leg_free(multipart->transfer, &multipart->check);
     text_free(&multipart->id);

@@ -172,7 +172,9 @@ static void judge_check(struct piece *piece)
     piece->emptied = shown && length == 0;
     // A key that may only write is shown nothing, and then the server's own word must do.
     bool confirmed = piece->verdict == VERDICT_CONFIRMED;
-    if (shown ? length == piece->length : confirmed)
+    unsigned status = piece->check.response.status;
+    bool may_not_look = status == 403 || status == 405 || status == 501;
+    if (shown ? length == piece->length : confirmed && may_not_look)
         confirm(piece);
     else
         give_up(piece, confirmed && !piece->emptied ? REASON_UNDELIVERED : REASON_IGNORED);
@@ -187,9 +189,10 @@ static void judge_success(struct piece *piece)
     piece->emptied = piece_etag_is_md5(piece, md5_of_nothing);
     if (piece->emptied || (piece->verdict == VERDICT_UNMARKED && !piece_etag(piece)))
         give_up(piece, REASON_IGNORED);
-    else if (piece->verdict == VERDICT_FAILED || piece->leg.error || (echo && strcmp(echo, piece->checksum) != 0))
+    else if (piece->verdict == VERDICT_FAILED || piece->leg.error || (echo && strcmp(echo, piece->checksum) != 0) ||
+             (length_is_open && !piece_etag(piece)))
         give_up(piece, REASON_UNDELIVERED);
-    else if (piece->verdict == VERDICT_UNMARKED || (length_is_open && piece_etag(piece)))
+    else if (piece->verdict == VERDICT_UNMARKED || length_is_open)
         ask_the_store(piece);
     else
         confirm(piece);
@@ -239,7 +242,8 @@ static void judge(struct piece *piece)
         try_again_if(piece, retry_after_wait(&piece->retry), REASON_FAILED);
     } else {
         ticket_close(&piece->ticket, TICKET_FAILED);
-        try_again_if(piece, retry_after_failure(&piece->retry, MOST_TRIES), REASON_FAILED);
+        // One long silence is enough for a program that is waiting.
+        try_again_if(piece, !leg->timed_out && retry_after_failure(&piece->retry, MOST_TRIES), REASON_FAILED);
     }
 }
 

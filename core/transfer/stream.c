@@ -63,7 +63,8 @@ static void recover(struct stream *stream)
     bool replaced = stream->foreign || status == 412 || status == 404 || status == 416;
     if (replaced ? version_pin(stream->version) : retry_after_leg(&stream->retry, leg))
         leg_free(stream->transfer, leg);
-    else if (leg->error && !replaced)
+    // A failure to connect would tell the program that it has received nothing.
+    else if (leg->error && !replaced && (leg->was_sent || leg->error == LEG_NOT_SENT))
         transfer_fail_as_leg(stream->transfer, leg);
     else
         transfer_fail(stream->transfer, FAILURE_CUT);

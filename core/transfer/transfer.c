@@ -9,6 +9,9 @@
 
 // Beyond this many requests in flight in one process, more depth buys only cache misses and descriptors.
 enum { SHARED_DEPTH = 16, LEAST_DEPTH = 2, MOST_WAITS = 5, MOST_PATIENT_WAITS = 100 };
+// How long a program that has given up is kept waiting: to abort an upload, or to refill an emptied object.
+#define LONGEST_TIDYING (2 * SECOND)
+#define LONGEST_REPAIR (60 * SECOND)
 #define FIRST_WAIT (10 * MILLISECOND)
 
 static atomic_uint open_transfers;
@@ -96,6 +99,7 @@ enum reason transfer_open(struct original *original, struct bucket *bucket, stru
     transfer->original = *original;
     transfer->bucket = bucket;
     transfer->driver = driver;
+    transfer->deadline = NEVER;
     enum reason reason = prepare(transfer);
     if (reason)
         transfer_close(transfer);
@@ -107,12 +111,19 @@ enum reason transfer_open(struct original *original, struct bucket *bucket, stru
 enum step transfer_step(struct transfer *transfer)
 {
     transfer->wake = NEVER;
+    if (transfer->cancelled_at) {
+        bool repairing = transfer->upload && transfer->upload->phase == UPLOAD_REPAIRING;
+        transfer->wake = transfer->cancelled_at + (repairing ? LONGEST_REPAIR : LONGEST_TIDYING);
+        if (clock_now() >= transfer->wake)
+            return STEP_DONE;
+    }
     return transfer->download ? download_step(transfer->download) : upload_step(transfer->upload);
 }
 
 void transfer_cancel(struct transfer *transfer)
 {
-    transfer->cancelled = true;
+    if (!transfer->cancelled_at)
+        transfer->cancelled_at = clock_now();
     transfer_fail(transfer, FAILURE_STOPPED);
 }
 

@@ -67,7 +67,8 @@ struct transfer {
     size_t path_start;
     struct download *download;
     struct upload *upload;
-    bool cancelled;
+    micros deadline; // the program's time-out, set by the driver
+    micros cancelled_at;
 
     // For the driver to read.
     micros wake;
@@ -96,7 +97,8 @@ enum reason transfer_download_whole(struct transfer *transfer, uint64_t likely_s
 enum reason transfer_take_over(struct transfer *transfer, const struct text *head);
 
 enum step transfer_step(struct transfer *transfer);
-// Revokes its keys. It must still be stepped to STEP_DONE, since it may have to tidy up on the server.
+// Revokes its keys. It must still be stepped to STEP_DONE, since it may have to tidy up on the server, for a bounded
+// time.
 void transfer_cancel(struct transfer *transfer);
 // After an upload's STEP_ORIGINAL: the bytes already read from the program, exactly as they came. 0 at their end.
 size_t transfer_replay(struct transfer *transfer, uint64_t offset, char *into, size_t room);

@@ -87,8 +87,9 @@ static void count_failure(struct window *window, enum reason reason)
 {
     // A key shared with a window that failed has died through no fault of this one.
     bool bystander = ticket_revoked(&window->ticket) || current_leg(window)->connection_was_stale;
+    unsigned most_tries = current_leg(window)->timed_out && window->is_opening ? 1 : MOST_TRIES;
     start_over(window, bystander ? TICKET_UNCONFIRMED : TICKET_FAILED);
-    if (!(bystander ? retry_after_wait(&window->retry) : retry_after_failure(&window->retry, MOST_TRIES)))
+    if (!(bystander ? retry_after_wait(&window->retry) : retry_after_failure(&window->retry, most_tries)))
         lose(window, reason, true);
 }
 
@@ -143,10 +144,11 @@ static void judge(struct window *window, struct transfer *transfer, const struct
         if (!retry_after_wait(&window->retry))
             lose(window, REASON_SLOW_DOWN, false);
     } else if (!version->known) {
-        if (verdict == VERDICT_FAILED && leg->was_sent)
+        bool failed = verdict == VERDICT_FAILED && leg->was_sent;
+        if (failed)
             count_failure(window, REASON_FAILED);
         // The object may be missing, or shorter than the range. The program's own request will tell.
-        if (window->state != WINDOW_WAITING)
+        if (!failed || (window->state == WINDOW_LOST && !leg->timed_out))
             lose(window, REASON_RESPONSE, false);
     } else if (verdict == VERDICT_FAILED) {
         count_failure(window, REASON_FAILED);

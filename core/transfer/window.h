@@ -14,6 +14,7 @@ struct window {
     bool blames_server; // lost in a way that the next request would be too
     bool pushed_back;   // by a 503, since the download last looked
     bool guessed;       // sent before the version was known
+    bool is_opening;    // nothing has been delivered, so the program's own request is the quicker way after a silence
     bool rechecking;
 
     struct region *region;

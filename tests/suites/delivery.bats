@@ -167,6 +167,26 @@ survives() {
     (($(lab_requests 'select(.op == "head")' | wc -l) == 2))
 }
 
+@test "of many downloads that start together, only one begins over HTTP" {
+    shunted s3curl -f -Z --parallel-immediate -o "$OUT#1" "$(url key)?x-id=[1-6]"
+    for i in {1..6}; do
+        cmp "$OUT$i" "$FILE"
+    done
+    (($(lab_requests 'select(.op == "get" and (.has_token | not))' | wc -l) == 1))
+}
+
+@test "a server that goes away in mid-download gives a cut connection's error" {
+    lab_start
+    store "$FILE" key
+    set -o pipefail
+    download() {
+        shunted s3curl -f "$(url key)" | { head -c 1M >/dev/null && lab_control POST 'restart?down=3000' && sleep 0.2 && wc -c; }
+    }
+    run download
+    ((status == 18))
+    lab_stop
+}
+
 @test "a 503 narrows the windows in flight and is no decline" {
     S3SHUNT_WINDOW=1m
     export S3SHUNT_WINDOW

@@ -18,6 +18,10 @@ setup() {
     store "$(sample 1000)" key
 }
 
+teardown() {
+    lab_stop
+}
+
 # Uploads from a pipe, with its length stated. Unsigned, since curl 7.88 signs a removed header wrongly.
 put_piped() {
     stream 30000001 | shunted curl -q -fsS -T - -H 'Content-Length: 30000001' -H 'Transfer-Encoding:' "$(url key)"
@@ -62,7 +66,7 @@ put_piped() {
 }
 
 @test "an emptied object is repaired even when the program times out first" {
-    lab_faults ignore,op=put no-checksum-check stall=4000,when=after,op=put
+    lab_faults ignore,op=put no-checksum-check stall=4000,when=after,op=put,on=token
     run put "$FILE" key --max-time 2
     ((status == 28))
     stat_is empty_puts -eq 1
@@ -165,9 +169,26 @@ put_piped() {
     nothing_was_harmed
 }
 
+@test "a silent server holds up a time-out only briefly" {
+    lab_start
+    lab_faults stall=20000,op=create
+    run timeout 15 bash -c "$(declare -f put shunted s3curl url); put $FILE key --max-time 1"
+    ((status == 28))
+    [[ $output == *'may stay open'* ]]
+}
+
+@test "a stalled token request leaves time for HTTP" {
+    lab_start
+    lab_faults stall=20000,op=put+get
+    put "$(sample 2M)" key --max-time 3
+    get key --max-time 3
+    cmp "$OUT" "$(sample 2M)"
+    reason_is rdma-failed
+}
+
 @test "a time-out aborts a split upload, also while it is being created" {
     export S3SHUNT_SPLIT_ABOVE=8m
-    for fault in stall=1500,op=part,skip=2 stall=1500,when=after,op=create,skip=1 stall=1500,when=after,op=create; do
+    for fault in stall=1500,op=part,on=all,skip=2 stall=1500,when=after,op=create,skip=1 stall=1500,when=after,op=create; do
         start_afresh "$fault"
         run put "$FILE" key --max-time 1
         ((status == 28))
