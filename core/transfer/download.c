@@ -129,22 +129,11 @@ static enum reason learn_from_lead(struct download *download)
     return download->lead == LEAD_HEAD ? REASON_RESPONSE : REASON_NONE;
 }
 
-static struct pace pace_of(struct download *download)
-{
-    struct transfer *transfer = download->transfer;
-    struct pace pace = plan_pace(transfer->bucket->delay, settings_get()->window);
-    // Cache is no concern where nothing is copied, and one request is cheaper than two.
-    if (download->direct || download->end - download->first <= settings_get()->window)
-        pace.window = settings_get()->window;
-    pace.depth = transfer_depth(transfer, download->direct ? 2 * pace.depth : pace.depth);
-    return pace;
-}
-
-static enum reason add_window(struct download *download, size_t largest)
+static enum reason add_window(struct download *download)
 {
     struct transfer *transfer = download->transfer;
     uint64_t first = download->next, remaining = download->end - first;
-    size_t length = plan_window(remaining, largest);
+    size_t length = plan_window(remaining, settings_get()->window);
     struct window *window;
     if (download->direct) {
         window = window_in_buffer(first, length, download->direct, transfer->original.buffer, first - download->first);
@@ -173,9 +162,11 @@ static enum reason add_windows(struct download *download)
     if (download->next == download->end || stream_is_open(&download->stream))
         return REASON_NONE;
     enum reason reason = transfer_screen(download->transfer->bucket, API_GET_OBJECT);
-    struct pace pace = pace_of(download);
-    while (!reason && download->next < download->end && download->window_count < pace.depth)
-        reason = add_window(download, pace.window);
+    unsigned depth = plan_depth(download->transfer->bucket->delay, settings_get()->window);
+    // Cache is no concern where nothing is copied.
+    depth = transfer_depth(download->transfer, download->direct ? 2 * depth : depth);
+    while (!reason && download->next < download->end && download->window_count < depth)
+        reason = add_window(download);
     return download->windows ? REASON_NONE : reason;
 }
 

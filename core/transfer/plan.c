@@ -4,19 +4,15 @@
 
 // About what one core can copy out of a window, and what HTTP moves, in bytes per microsecond.
 enum { RDMA_RATE = 8000, HTTP_RATE = 2500 };
-enum { LEAST_DEPTH = 2, DEPTH_WHEN_UNKNOWN = 3 };
+enum { LEAST_DEPTH = 2 };
 #define PAGE (4 * KIB)
-#define CACHED_WINDOW (4 * MIB)
 #define ALWAYS_PAYS (32 * MIB)
 #define PREFERRED_PART (8 * MIB)
 
-struct pace plan_pace(micros delay, size_t largest_window)
+unsigned plan_depth(micros delay, size_t window)
 {
     // Beside what the delay takes, one window is on the wire and one is with the program.
-    uint64_t waiting = (uint64_t)MIN(delay, SECOND) * RDMA_RATE;
-    size_t window = waiting > 4 * CACHED_WINDOW ? largest_window : MIN(largest_window, CACHED_WINDOW);
-    return (struct pace){window,
-                         delay ? (unsigned)((waiting + window / 2) / window) + LEAST_DEPTH : DEPTH_WHEN_UNKNOWN};
+    return (unsigned)((uint64_t)MIN(delay, SECOND) * RDMA_RATE / window) + LEAST_DEPTH;
 }
 
 micros plan_delay(micros duration, size_t length)

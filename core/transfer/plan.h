@@ -8,13 +8,8 @@
 enum { MOST_PARTS = 10000 };
 #define SMALLEST_PART (5 * MIB)
 
-struct pace {
-    size_t window;
-    unsigned depth;
-};
-
-// Keeps as few bytes in flight as hide the server's delay, so that they stay in cache. 0 is an unknown delay.
-struct pace plan_pace(micros delay, size_t largest_window);
+// As few windows in flight as hide the server's delay, so that they stay in cache.
+unsigned plan_depth(micros delay, size_t window);
 // The part of a request's duration that more requests in flight could hide.
 micros plan_delay(micros duration, size_t length);
 // The next window's length. It leaves no sliver at the end.

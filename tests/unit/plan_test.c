@@ -43,16 +43,14 @@ static void parts_keep_within_the_limits_of_s3(void **state)
     }
 }
 
-static void a_slower_server_never_gets_fewer_bytes_in_flight(void **state)
+static void the_windows_in_flight_cover_the_delay_and_little_more(void **state)
 {
     (void)state;
-    uint64_t before = 0;
-    for (micros delay = 100; delay < 10 * SECOND; delay *= 2) {
-        struct pace pace = plan_pace(delay, 8 * MIB);
-        assert_in_range(pace.window, 1, 8 * MIB);
-        assert_true(pace.depth >= 2 && pace.depth * pace.window >= before);
-        before = pace.depth * pace.window;
-    }
+    assert_int_equal(plan_depth(0, 8 * MIB), 2);
+    assert_int_equal(plan_depth(200, 8 * MIB), 2);
+    assert_in_range(plan_depth(5 * MILLISECOND, 8 * MIB), 5, 8);
+    for (micros delay = 100; delay < 10 * SECOND; delay *= 2)
+        assert_true(plan_depth(delay, MIB) <= plan_depth(2 * delay, MIB));
 }
 
 static uint64_t likely_after(uint64_t before_last, uint64_t last)
@@ -103,7 +101,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(windows_cover_a_range_without_slivers),
         cmocka_unit_test(parts_keep_within_the_limits_of_s3),
-        cmocka_unit_test(a_slower_server_never_gets_fewer_bytes_in_flight),
+        cmocka_unit_test(the_windows_in_flight_cover_the_delay_and_little_more),
         cmocka_unit_test(one_small_object_ends_the_guessing),
         cmocka_unit_test(sentinels_pass_every_whole_delivery_and_no_short_one),
     };
