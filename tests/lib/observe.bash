@@ -14,6 +14,11 @@ take_over_always() {
     export S3SHUNT_MODE=require
 }
 
+# A report makes a job of every transfer, which is not the path that users get. So only some tests ask for one.
+keep_report() {
+    export S3SHUNT_REPORT=$BATS_TEST_TMPDIR/report
+}
+
 # use_names COUNT: declines are remembered for each endpoint, so under more names the gateway is sent more tokens.
 use_names() {
     local options=${S3SHUNT_ENDPOINTS:+;${S3SHUNT_ENDPOINTS#*;}}
@@ -65,7 +70,7 @@ transcribe() {
     lab_faults "${@:2}"
     lab_reset
     rm -f "$BATS_TEST_TMPDIR/report"
-    S3SHUNT_REPORT=$BATS_TEST_TMPDIR/report on_libcurl "${prefix[@]}" observer "$BATS_TEST_TMPDIR/script" \
+    on_libcurl "${prefix[@]}" observer "$BATS_TEST_TMPDIR/script" \
         >"$transcript" 2>"$transcript.log" || status=$?
     ((status != 0)) || [[ $(tail -n 1 "$transcript") != 'done' ]] || grep -q BROKEN "$transcript" || return 0
     echo "the $1 run ended with status $status"
@@ -87,7 +92,7 @@ rdma_share() {
              100 * .rdma_get_bytes >= $down * ($share | tonumber) and 100 * .rdma_put_bytes >= $up * ($share | tonumber)
         end' <<<"$stats" >/dev/null && return
     echo "expected a share of $1 by RDMA, of $received bytes down and $sent up: $stats"
-    reasons
+    [[ ! ${S3SHUNT_REPORT:-} ]] || reasons
     return 1
 }
 

@@ -21,10 +21,11 @@ url() {
     echo "$AWS_ENDPOINT_URL/lab/$1"
 }
 
-# Clears the faults, the counters and the report.
+# Clears the faults, the counters and the report. Without a report, small and unsized transfers take a shorter path.
 start_afresh() {
     export S3SHUNT_REPORT=$BATS_TEST_TMPDIR/report OUT=$BATS_TEST_TMPDIR/out
     rm -f "$S3SHUNT_REPORT"
+    [[ ! ${WITHOUT_REPORT:-} ]] || unset S3SHUNT_REPORT
     lab_faults "$@"
     lab_reset
 }

@@ -26,6 +26,7 @@ teardown() {
 round_trip() {
     local file
     file=$(sample 256M)
+    unset S3SHUNT_REPORT
     put "$file" large
     went_up_by_rdma "$file"
     get large

@@ -27,6 +27,7 @@ draw() {
 whatever_the_server_does() {
     use_names 60
     compare 40
+    (keep_report && like_plain 40)
     like_plain any decline
     (($(lab_stat declines) > 0))
     like_plain any ignore

@@ -103,6 +103,7 @@ start_proxy() {
 }
 
 @test "an upload of unknown length is left alone" {
+    keep_report
     lines 'op=put size=300k size_by=none' | alike none
     reason_given unknown-length
 }

@@ -25,6 +25,7 @@ together() {
 }
 
 @test "libcurl's calls to its own functions from curl_easy_perform do not start a second transfer" {
+    keep_report
     lines 'size=1m range=0-999999' 'op=put size=1m before=kept inspect=0' | alike 99
     (($(lab_stat rdma_get_bytes) == 1000000))
     [[ $(jq -s 'length' "$BATS_TEST_TMPDIR/report") == 2 ]]

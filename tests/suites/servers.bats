@@ -64,6 +64,7 @@ survives_faults() {
 }
 
 passes() {
+    export WITHOUT_REPORT=1
     export S3SHUNT_ENDPOINTS=${S3SHUNT_ENDPOINTS:-$AWS_ENDPOINT_URL}
     uploads_by_rdma
     downloads_by_rdma

@@ -74,6 +74,7 @@ add_key() {
 }
 
 @test "Content-MD5 keeps a PutObject on HTTP, but not a part" {
+    keep_report
     lines 'op=put size=200k sign=program payload=hash md5=1 sign_length=1' | alike none
     reason_given content-md5
     lines 'op=part size=200k sign=program payload=hash md5=1 sign_length=1' | alike 99
@@ -100,6 +101,7 @@ add_key() {
 }
 
 @test "presigned URLs and Signature Version 2 pass through untouched" {
+    keep_report
     up_and_down sign=presigned sign=v2 | alike none
     all_succeeded
     reason_given presigned
@@ -115,6 +117,7 @@ add_key() {
 }
 
 @test "a key whose secret is unknown or different passes through untouched" {
+    keep_report
     lab_start
     add_key stranger its-secret
     up_and_down 'sign=program access=stranger secret=its-secret' | alike none
@@ -143,6 +146,7 @@ add_key() {
 }
 
 @test "a slow reader whose temporary credential expires in mid-download finishes as one plain GET would" {
+    keep_report
     lab_start
     add_key brief brief-secret brief-token
     local expire='curl~-qsS~-XPUT~-dexpire~$AWS_ENDPOINT_URL/_lab/faults'
