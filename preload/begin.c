@@ -26,7 +26,7 @@ static enum reason screen(struct job *job, bool leading)
         return reason;
     if (!job->bucket && !(job->bucket = bucket_get(&job->target, true)))
         return REASON_MEMORY;
-    return (reason = transfer_screen(job->bucket, job->target.api)) ? reason : intake_screen(job, leading);
+    return (reason = transfer_screen(job->bucket, &job->target)) ? reason : intake_screen(job, leading);
 }
 
 static enum reason open_transfer(struct job *job)

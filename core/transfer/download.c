@@ -161,7 +161,7 @@ static enum reason add_windows(struct download *download)
 {
     if (download->next == download->end || stream_is_open(&download->stream))
         return REASON_NONE;
-    enum reason reason = transfer_screen(download->transfer->bucket, API_GET_OBJECT);
+    enum reason reason = why_resting(download->transfer->bucket, API_GET_OBJECT);
     unsigned depth = plan_depth(download->transfer->bucket->delay, settings_get()->window);
     // Cache is no concern where nothing is copied.
     depth = transfer_depth(download->transfer, download->direct ? 2 * depth : depth);

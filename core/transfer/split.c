@@ -196,7 +196,7 @@ static void send_part(struct upload *upload, struct part *part)
     piece->carry = CARRY_ACCESS;
     piece->upload_id = multipart_id(&upload->split->multipart);
     piece->part_number = part->load.offset / upload->split->part_size + 1;
-    enum reason resting = transfer_screen(upload->transfer->bucket, API_UPLOAD_PART);
+    enum reason resting = why_resting(upload->transfer->bucket, API_UPLOAD_PART);
     transfer_explain(upload->transfer, resting);
     (resting ? piece_send_over_http : piece_send)(piece);
 }

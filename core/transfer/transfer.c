@@ -21,9 +21,20 @@ bool rdma_is_required(void)
     return settings_get()->mode == MODE_REQUIRE;
 }
 
-enum reason transfer_screen(struct bucket *bucket, enum api api)
+enum reason why_resting(struct bucket *bucket, enum api api)
 {
     return rdma_is_required() ? REASON_NONE : bucket_resting(bucket, (enum facet)api, 0);
+}
+
+bool needs_proof(const struct bucket *bucket, const struct target *target)
+{
+    return target->api == API_PUT_OBJECT && !bucket->proved && (!target->endpoint->trusted || bucket->discredited);
+}
+
+enum reason transfer_screen(struct bucket *bucket, const struct target *target)
+{
+    enum reason reason = why_resting(bucket, target->api);
+    return reason || !needs_proof(bucket, target) ? reason : why_resting(bucket, API_UPLOAD_PART);
 }
 
 static enum reason open_signer(struct transfer *transfer)

@@ -85,7 +85,7 @@ struct transfer {
 };
 
 // Why a transfer is not even to be opened now, or REASON_NONE.
-enum reason transfer_screen(struct bucket *bucket, enum api api);
+enum reason transfer_screen(struct bucket *bucket, const struct target *target);
 // Takes the original's headers, whatever the outcome. The target's URL must outlive the transfer.
 enum reason transfer_open(struct original *original, struct bucket *bucket, struct driver *driver,
                           struct transfer **opened);

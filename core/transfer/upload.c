@@ -60,7 +60,7 @@ static enum reason why_no_single(const struct upload *upload)
 static enum reason why_no_multipart(const struct upload *upload)
 {
     const struct transfer *transfer = upload->transfer;
-    enum reason reason = transfer_screen(transfer->bucket, API_UPLOAD_PART);
+    enum reason reason = why_resting(transfer->bucket, API_UPLOAD_PART);
     if (reason || rdma_is_required())
         return reason;
     return bucket_resting(transfer->bucket, FACET_MULTIPART, transfer->grant.party);
@@ -115,7 +115,7 @@ static enum step plan_single(struct upload *upload)
     const struct target *target = &upload->transfer->original.target;
     struct bucket *bucket = upload->transfer->bucket;
     bool is_object = target->api == API_PUT_OBJECT;
-    bool wants_proof = is_object && !bucket->proved && (!target->endpoint->trusted || bucket->discredited);
+    bool wants_proof = needs_proof(bucket, target);
     bool wants_hash_check = *upload->body.hash && !bucket->checks_hash;
     if (!wants_proof && !wants_hash_check)
         return start_load(upload);
@@ -160,7 +160,7 @@ static enum step send_single(struct upload *upload)
     struct piece *piece = &upload->piece;
     upload->copy_is_whole = upload->copy;
     // The proof may have been withdrawn while the body was being read.
-    if (target->api == API_PUT_OBJECT && upload->transfer->bucket->discredited && !upload->transfer->bucket->proved)
+    if (needs_proof(upload->transfer->bucket, target))
         return upload_leave_to_original(upload, REASON_IGNORED);
     load_describe(upload, &upload->load, piece);
     piece->carry = CARRY_ALL;

@@ -120,7 +120,7 @@ behaves_as_plain() {
     shunted s3curl -f -T "$file" -H 'If-None-Match: *' "$object-new"
     S3SHUNT_SPLIT_ABOVE=8m same_as_plain -T "$file" "$object"
     stream 24M | shunted s3curl -f -X PUT --data-binary @- "$object-fields"
-    diff <(stream 24M | seen s3curl -T - "$object-pipe") <(stream 24M | seen shunted s3curl -T - "$object-pipe")
+    [[ $(stream 24M 2>&- | seen s3curl -T - "$object-pipe") == "$(stream 24M 2>&- | seen shunted s3curl -T - "$object-pipe")" ]]
     s3curl -f "$object-fields" | cmp - "$file"
     [[ $(version_sizes "$bucket" key | sort | uniq -c | xargs) == "6 $((24 * MIB))" ]]
     [[ $(s3curl -f "$AWS_ENDPOINT_URL/$bucket?uploads=") != *'<Upload>'* ]]

@@ -80,6 +80,12 @@ setup() {
     (($(lab_stat rdma_put_bytes) >= 68 << 20))
 }
 
+@test "the demo shows both ways leaving HTTP" {
+    run -0 "$LAB_ROOT/scripts/demo" 16
+    (($(grep -cE '^(up|down)load, s3shunt run -- curl +[0-9.]+ MiB +16\.0 MiB' <<<"$output") == 2))
+    (($(grep -cE '^(up|down)load, curl +16\.0 MiB +0\.0 MiB' <<<"$output") == 2))
+}
+
 @test "the manual's settings are well formed" {
     run -0 bash -e <(examples_of settings.md && echo 's3shunt run --log info curl -q -s file:///dev/null')
     [[ ! $output ]]
