@@ -29,9 +29,7 @@ echo 'a write after its key was revoked'
 start_afresh late-write=500,skip=1,times=1
 get large -r 0-25165823
 cmp -n $((24 * MIB)) "$OUT" "$file"
-until (($(lab_stat late_writes_refused) + $(lab_stat late_writes_landed) > 0 || SECONDS > 400)); do sleep 1; done
-stat_is late_writes_refused -eq 1
-stat_is late_writes_landed -eq 0
+late_write_was_refused
 
 echo 'a link taken down in mid-download'
 start_afresh

@@ -73,6 +73,12 @@ came_down_by_rdma() {
     stat_is rdma_get_bytes -ge "$(stat -c %s "$1")" && stat_is http_get_bytes -le $((8 * MIB))
 }
 
+late_write_was_refused() {
+    local deadline=$((SECONDS + 60))
+    until (($(lab_stat late_writes_refused) + $(lab_stat late_writes_landed) > 0 || SECONDS > deadline)); do sleep 0.1; done
+    stat_is late_writes_refused -eq 1 && stat_is late_writes_landed -eq 0
+}
+
 nothing_was_harmed() {
     stat_is empty_puts -eq 0 && stat_is open_uploads -eq 0
 }

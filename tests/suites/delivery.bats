@@ -76,15 +76,13 @@ survives() {
     cmp "$OUT" "$FILE"
     cmp "$OUT.2" "$FILE"
     cmp "$OUT.3" "$FILE"
-    stat_is late_writes_refused -eq 1
-    stat_is late_writes_landed -eq 0
+    late_write_was_refused
 }
 
 @test "a token is not sent again when its connection dies, so the first request cannot write late" {
     lab_faults late-write=100,first=reset,skip=6,times=1
     S3SHUNT_WINDOW=4m shunted s3curl -f -r 0-40000002 "$(url key)" | { head -c 20M && sleep 0.3 && cat; } | cmp - "$FILE"
-    stat_is late_writes_refused -eq 1
-    stat_is late_writes_landed -eq 0
+    late_write_was_refused
 }
 
 @test "a download sits out a long run of 503s" {
@@ -113,7 +111,7 @@ survives() {
 
 @test "an object replaced before the first window comes from the program's own request" {
     lab_faults overwrite,skip=0
-    get key
+    S3SHUNT_DEPTH=1 get key
     cmp "$OUT" "$FILE"
     stat_is overwrites -eq 1
 }
@@ -202,7 +200,7 @@ survives() {
     lab_faults decline,times=1
     shunted s3curl -f --rate 4/s -r 0-1999999 -o "$OUT#1" "$(url key)?x-id=[1-12]"
     [[ $(jq -r .reason "$S3SHUNT_REPORT" | uniq | xargs) == 'declined rdma' ]]
-    stat_is token_requests -le 6
+    (($(jq -s 'map(select(.reason == "declined" and .requests == 0)) | length' "$S3SHUNT_REPORT") >= 2))
 }
 
 @test "require mode fails a large download in place of falling back, and leaves the rest alone" {

@@ -74,7 +74,7 @@ put_piped() {
 }
 
 @test "the repair does not overwrite what another writer has stored since" {
-    lab_faults ignore,op=put no-checksum-check stall=1000,when=after,op=put
+    lab_faults ignore,op=put no-checksum-check stall=2500,when=after,op=put
     put "$FILE" key &
     for _ in {1..100}; do
         [[ $(s3curl -f "$(url key)" | wc -c) != 0 ]] || break
