@@ -33,11 +33,7 @@ late_write_was_refused
 
 echo 'a link taken down in mid-download'
 start_afresh
-rm "$OUT"
-get large -r 0-100663295 &
-until [[ -s $OUT ]] || ((SECONDS > 400)); do sleep 0.05; done
-rail down 0
-wait $!
-cmp "$OUT" "$file"
-stat_is rdma_failures -gt 0
+shunted s3curl -f -r 0-100663295 "$(url large)" | { head -c 9M && rail down 0 >&2 </dev/null && cat; } | cmp - "$file"
+[[ $(</sys/class/infiniband/rxe0/ports/1/state) != *ACTIVE ]]
+came_down_by_rdma "$file"
 stat_is http_get_bytes -eq 0
