@@ -52,18 +52,21 @@ static void caps_connections_and_ages_them_out(void **state)
 {
     struct region *region = take(MIB, get_grant(RC));
     struct ticket ticket = open_all(region);
-    struct rdma_cm_id *first = dial(&ticket);
-    int connections = 1;
-    while (connections < 100 && dial(&ticket))
+    struct rdma_cm_id *held[101];
+    int connections = 0;
+    while (connections < 100 && (held[connections] = dial(&ticket)))
         connections++;
     assert_int_equal(connections, 33);
     struct ticket second = open_all(region);
-    assert_non_null(dial(&second));
+    held[connections] = dial(&second);
+    assert_non_null(held[connections]);
     assert_null(dial(&second));
 
     ticket_close(&ticket, TICKET_CONFIRMED);
     ticket_close(&second, TICKET_CONFIRMED);
-    assert_int_equal(next_event(first), RDMA_CM_EVENT_DISCONNECTED);
+    // All of them, since a new ticket would keep those that are still open.
+    for (int i = 0; i <= connections; i++)
+        assert_int_equal(next_event(held[i]), RDMA_CM_EVENT_DISCONNECTED);
     ticket = open_all(region);
     assert_true(server_writes(&ticket, 'a'));
 }
