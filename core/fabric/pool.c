@@ -13,6 +13,9 @@
 #define SMALLEST (64 * KIB)
 #define LARGEST (4 * GIB)
 #define HUGE_PAGE (2 * MIB)
+// Programs' buffers start at or just past a page boundary. A copy to a place 1 to 31 bytes further into its page than
+// the source takes four times as long on AMD Zen 3 (glibc bug 30994), so ours start in the middle of a page.
+#define SKEW (2 * KIB)
 #define IDLE_LIFETIME (5 * SECOND)
 #define CGROUP_LIFETIME (250 * MILLISECOND)
 
@@ -59,23 +62,28 @@ static size_t round_size(size_t size)
 // Transparent huge pages only: touching a reserved one that the cgroup may not use kills the process.
 static char *map_buffer(size_t size)
 {
-    size_t margin = size >= HUGE_PAGE ? HUGE_PAGE : 0;
-    char *mapped = mmap(NULL, size + margin, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    size_t length = roundup(SKEW + size, (size_t)getpagesize()), margin = size >= HUGE_PAGE ? HUGE_PAGE : 0;
+    char *mapped = mmap(NULL, length + margin, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED)
         return NULL;
     size_t before = margin ? -(uintptr_t)mapped % HUGE_PAGE : 0;
-    char *data = mapped + before;
+    char *start = mapped + before;
     if (before)
         munmap(mapped, before);
     if (margin) {
-        munmap(data + size, margin - before);
-        madvise(data, size, MADV_HUGEPAGE);
+        munmap(start + length, margin - before);
+        madvise(start, length, MADV_HUGEPAGE);
     }
     // Otherwise a fork would copy it, or on an older kernel leave the card with pages that are no longer ours.
-    if (madvise(data, size, MADV_DONTFORK) == 0)
-        return data;
-    munmap(data, size);
+    if (madvise(start, length, MADV_DONTFORK) == 0)
+        return start + SKEW;
+    munmap(start, length);
     return NULL;
+}
+
+static void unmap_buffer(char *data, size_t size)
+{
+    munmap(data - SKEW, SKEW + size);
 }
 
 static void account(int64_t owned, int64_t pending)
@@ -91,7 +99,7 @@ static void destroy(struct region *region)
     char *data = region->data;
     size_t size = region->size;
     if (region_free(region))
-        munmap(data, size);
+        unmap_buffer(data, size);
     account(-(int64_t)size, 0);
 }
 
@@ -242,7 +250,7 @@ static enum reason create(size_t size, const struct grant *grant, struct region 
     *region = data ? region_new(data, size, grant) : NULL;
     if (!*region) {
         if (data)
-            munmap(data, size);
+            unmap_buffer(data, size);
         cancel(size);
         return REASON_MEMORY;
     }

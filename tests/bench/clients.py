@@ -7,7 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from tests.bench.measuring import Bench, Meter, Sample, compare, figure, print_heading, print_row, sample_of
+from tests.bench.measuring import (
+    Bench,
+    Meter,
+    Sample,
+    compare,
+    figure,
+    print_heading,
+    print_row,
+    sample_of,
+    touch_free_memory,
+)
 from tests.bench.processes import check_equal
 from tests.bench.world import BUILD, GIB, MIB, ROOT, World, output_of
 
@@ -15,7 +25,7 @@ CLIENT = str(ROOT / "tests/clients/client")
 SHUNT = [str(BUILD / "preload/command/s3shunt"), "run", "--"]
 TIME = ["bash", "-c", 'LC_NUMERIC=C TIMEFORMAT="%3U %3S %3R"; { time "$@" 2>&3; } 3>&2 2>"$0"']
 PERF_RECORD = ["perf", "record", "--quiet", "--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
-SAMPLE_NANOSECONDS = 500_000
+SAMPLE_NANOSECONDS = 200_000
 
 SOCKETS = re.compile(r"\b(sock_(sendmsg|recvmsg|read_iter|write_iter|poll)|__sys_(sendto|recvfrom|connect)|tcp_\w+)\b")
 TLS = re.compile(r"libssl|aes|gcm|ghash|chacha|poly1305|gnutls_record")
@@ -62,10 +72,11 @@ class Client:
         )
 
     def transfer(self, op: str, launcher: Sequence[str], environment: dict[str, str] | None = None) -> None:
+        self.copy.unlink(missing_ok=True)
+        touch_free_memory()
         if op == "put":
             self.drive("upload", str(self.file), self.key, *launcher, environment=environment)
         else:
-            self.copy.unlink(missing_ok=True)
             self.drive("download", self.key, str(self.copy), *launcher, environment=environment)
             check_equal(self.file, self.copy)
 
@@ -116,7 +127,7 @@ def print_clients(bench: Bench, fault: str, rounds: int, size: int, profiled: bo
 def clients(bench: Bench) -> None:
     """Each real client between a file and the store, start-up included."""
     profiled = perf_works(bench.world)
-    print_clients(bench, "", rounds=3, size=128 * MIB, profiled=profiled)
+    print_clients(bench, "", rounds=3, size=256 * MIB, profiled=profiled)
     if not profiled:
         print("\nperf cannot sample the kernel here, so the share of sockets and TLS is left out.")
 

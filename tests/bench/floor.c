@@ -45,7 +45,7 @@ static void serve(void)
 
 static void make_payload(bool source)
 {
-    data = payload_new(size);
+    data = payload_new(size, false);
     if (source)
         payload_fill(data, size, SEED);
 }
@@ -123,7 +123,7 @@ static void put_once(void)
     for (uint64_t at = 0; at < size; at += READ_STEP) {
         size_t length = MIN(READ_STEP, size - at);
         memcpy(registered + at, data + at, length);
-        crc = crc_update(CRC_64NVME, crc, registered + at, length);
+        crc = crc_update_while_filling(CRC_64NVME, crc, registered + at, length);
     }
     ask(0, 0, size, crc);
     await_reply();

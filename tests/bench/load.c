@@ -126,7 +126,7 @@ static void *work(void *context)
     for (uint64_t i = 0; i < streams_per_worker(); i++) {
         uint64_t number = (worker->process * threads + worker->index) * streams_per_worker() + i;
         stream_open(&worker->streams[i], &job, job.put || own_objects ? number : 0,
-                    job.put ? source : payload_new(job.size));
+                    job.put ? source : payload_new(job.size, job.own_buffer));
     }
     if (warm) {
         run(worker, warm);
@@ -153,7 +153,7 @@ static void run_process(uint64_t process)
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         errx(1, "curl_global_init failed");
     if (job.put) {
-        source = payload_new(job.size);
+        source = payload_new(job.size, job.own_buffer);
         payload_fill(source, job.size, job.seed);
     }
     for (uint64_t i = 0; i < threads; i++) {

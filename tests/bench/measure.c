@@ -7,16 +7,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <time.h>
 
 static _Atomic uint64_t payload_bytes;
 
-char *payload_new(size_t size)
+char *payload_new(size_t size, bool page_aligned)
 {
-    char *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (data == MAP_FAILED)
+    char *data = page_aligned ? valloc(size) : malloc(size);
+    if (!data)
         err(1, "a payload of %zu bytes", size);
+    explicit_bzero(data, size);
     payload_bytes += size;
     return data;
 }

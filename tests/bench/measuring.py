@@ -1,7 +1,9 @@
 """Samples, the rounds that collect them, and the tables that show them."""
 
+import contextlib
 import dataclasses
 import json
+import mmap
 import statistics
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -45,6 +47,17 @@ class Sample:
 
 def sample_of(size: int, cpu_seconds: float, seconds: float) -> Sample:
     return Sample(cpu_seconds * GIB / size, size / GIB / seconds)
+
+
+def touch_free_memory() -> None:
+    """A virtual machine's host may take free pages back, and the next process to touch them then pays over 1 s/GiB.
+
+    That falls on either variant by chance. It cannot happen beside a card, for which the host pins all of the memory.
+    """
+    with mmap.mmap(-1, 2 * GIB, flags=mmap.MAP_PRIVATE) as memory:
+        with contextlib.suppress(OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)
+        memory[:: mmap.PAGESIZE] = bytes(len(memory) // mmap.PAGESIZE)
 
 
 def median_sample(samples: Sequence[Sample]) -> Sample:

@@ -21,6 +21,7 @@ from tests.bench.measuring import (
     print_row,
     sample_of,
     size_text,
+    touch_free_memory,
 )
 from tests.bench.world import CACHE, GIB, KIB, MIB, PRELOAD, Server, Unavailable, World, need, output_of
 
@@ -57,6 +58,7 @@ class FileTransfers:
             with self.file.open("r+b") as file:
                 file.write(os.urandom(min(8, self.size)))
         meter = Meter(self.world, self.server)
+        touch_free_memory()
         sample = meter.annotate(timed(command, meter.environment, self.size, shunted), op, self.size)
         if op == "put":
             self.check(self.curl("get"))

@@ -46,7 +46,7 @@ static void sizes_waste_little(void **state)
 
 static void maps_transparent_huge_pages_that_no_child_gets(void **state)
 {
-    uintptr_t data = (uintptr_t)region_data(take(4 * MIB, GET));
+    uintptr_t data = (uintptr_t)region_data(take(4 * MIB, GET)) - 2 * KIB;
     assert_int_equal(data % (2 * MIB), 0);
     FILE *maps = fopen("/proc/self/smaps", "r");
     char line[512];
@@ -56,6 +56,16 @@ static void maps_transparent_huge_pages_that_no_child_gets(void **state)
     fclose(maps);
     assert_true(inside && strstr(line, " dc") && !strstr(line, " ht"));
     assert_true(strstr(line, " hg") || access("/sys/kernel/mm/transparent_hugepage", F_OK) != 0);
+}
+
+// malloc's large blocks start 16 bytes into a page, and some processors copy slowly between such near neighbours.
+static void buffers_start_in_the_middle_of_a_page(void **state)
+{
+    for (size_t size = 1; size <= 16 * MIB; size *= 16) {
+        struct region *region = take(size, GET);
+        assert_int_equal((uintptr_t)region_data(region) % (4 * KIB), 2 * KIB);
+        memset(region_data(region), 1, region_size(region));
+    }
 }
 
 static void shrinks_and_evicts_within_the_setting(void **state)
@@ -147,7 +157,7 @@ static void gives_idle_buffers_back(void **state)
     assert_eventually(!has_thread("s3shunt"));
     assert_int_equal(counters().live_regions, 0);
     assert_false(server_writes(&ticket, 'x'));
-    assert_int_equal(msync((void *)ticket.address, MIB, MS_ASYNC), -1);
+    assert_int_equal(msync((void *)(ticket.address - 2 * KIB), MIB, MS_ASYNC), -1);
     assert_int_equal(get_once(TRANSPORT_DC), 1);
 }
 
@@ -212,6 +222,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(warm_pool_calls_nothing),
         cmocka_unit_test(sizes_waste_little),
         cmocka_unit_test(maps_transparent_huge_pages_that_no_child_gets),
+        cmocka_unit_test(buffers_start_in_the_middle_of_a_page),
         cmocka_unit_test(shrinks_and_evicts_within_the_setting),
         cmocka_unit_test(wrapped_memory_counts_too),
         cmocka_unit_test(shrinks_to_the_memlock_limit),

@@ -9,7 +9,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { STEP = 256 << 10 }; // the most that moves between two looks at the key and the path
+// The most that moves between two looks at the key and the path. A look costs as much as moving 128 KiB.
+enum { STEP = 4 << 20, PACED_STEP = 256 << 10 };
 
 static bool is_set(const struct target *target, const char *name, const char *value, bool in_owners_environment)
 {
@@ -113,7 +114,7 @@ static const char *move_steps(const struct request *request, int *device)
             return fault;
         if (!nic_hold(request->rkey))
             return "the key is dead";
-        size_t length = MIN((size_t)STEP, request->length - done);
+        size_t length = MIN((size_t)(pace > 0 ? PACED_STEP : STEP), request->length - done);
         fault = move_step(request, &slot.target, done, length);
         nic_release(request->rkey);
         if (fault)
