@@ -77,14 +77,16 @@ static void begin_upload(struct job *job, bool measured)
         job_fail_as_required(job);
 }
 
+// How large a whole object probably is. 0 leaves the lead to the program's own request.
 static uint64_t likely_size(struct job *job)
 {
-    job->bucket = bucket_get(&job->target, false);
-    uint64_t likely = job->bucket ? bucket_likely_size(job->bucket) : 0;
-    if (!job->memory.buffer)
-        return likely;
-    bool no_history = !job->bucket || !job->bucket->recent_sizes[0];
-    return no_history || likely > job->memory.size ? job->memory.size : likely;
+    const struct bucket *bucket = job->bucket = bucket_get(&job->target, false);
+    uint64_t likely = bucket ? bucket_likely_size(bucket) : 0;
+    if (job->memory.buffer)
+        return !bucket || !bucket->recent_sizes[0] || likely > job->memory.size ? job->memory.size : likely;
+    // A window needs its exact length, so where sizes vary the last one has to wait for HEAD.
+    bool too_slow = likely && bucket_sizes_vary(bucket) && !plan_second_wait_pays(likely, bucket->delay);
+    return too_slow ? 0 : likely;
 }
 
 static void begin_download(struct job *job)
@@ -137,7 +139,7 @@ static bool takeover_pays(const struct job *job, uint64_t length)
     bucket_note_delay(job->bucket, wait);
     if (settings_get()->mode == MODE_REQUIRE)
         return true;
-    return (is_first || job->insists || plan_takeover_pays(length, job->bucket->delay)) && may_reset_stream(job);
+    return (is_first || job->insists || plan_second_wait_pays(length, job->bucket->delay)) && may_reset_stream(job);
 }
 
 void job_hold(struct job *job, uint64_t length)

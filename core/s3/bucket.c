@@ -174,12 +174,15 @@ unsigned bucket_depth(struct bucket *bucket, unsigned wanted)
 
 uint64_t bucket_likely_size(const struct bucket *bucket)
 {
-    uint64_t last = bucket->recent_sizes[0], before = bucket->recent_sizes[1], min_size = settings_get()->min_size;
+    uint64_t last = bucket->recent_sizes[0], before = bucket->recent_sizes[1];
     uint64_t smaller = before && before < last ? before : last;
-    if (smaller == 0 || smaller < min_size)
-        return 0;
-    // Guessing too high wastes a request and a key, and guessing too low only a wait.
-    return !before || last == before ? last : smaller / 2 > min_size ? smaller / 2 : min_size;
+    return smaller < settings_get()->min_size ? 0 : smaller;
+}
+
+bool bucket_sizes_vary(const struct bucket *bucket)
+{
+    uint64_t before = bucket->recent_sizes[1];
+    return before && before != bucket->recent_sizes[0];
 }
 
 bool buckets_expect_large(void)

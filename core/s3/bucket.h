@@ -59,8 +59,9 @@ void bucket_narrow(struct bucket *bucket, unsigned in_flight);
 unsigned bucket_depth(struct bucket *bucket, unsigned wanted);
 
 void bucket_note_size(struct bucket *bucket, uint64_t size);
-// The size that its next object probably has at least, from the last two; 0 if it is probably small.
+// The smaller of its last two objects; 0 if that is small.
 uint64_t bucket_likely_size(const struct bucket *bucket);
 // False if that is 0 for every bucket. It takes no lock.
 bool buckets_expect_large(void);
+bool bucket_sizes_vary(const struct bucket *bucket);
 void bucket_note_delay(struct bucket *bucket, micros delay);

@@ -303,7 +303,8 @@ enum step download_step(struct download *download)
     if (download->transfer->failure)
         return end_with(download, STEP_DONE);
     enum reason reason = REASON_NONE;
-    if (!download->version.known && download->windows && (reason = learn_from_lead(download)))
+    bool has_lead = download->lead == LEAD_HEAD || download->windows;
+    if (!download->version.known && has_lead && (reason = learn_from_lead(download)))
         return leave_to_original(download, reason);
     if ((reason = add_windows(download)))
         return go_by_http(download, reason, HTTP_STRETCH);
@@ -312,9 +313,9 @@ enum step download_step(struct download *download)
     if (step != STEP_WAIT)
         return step;
     struct window *window = download->windows;
-    if (!window)
+    if (!window && download->committed)
         return stream_is_open(&download->stream) ? stream_step(&download->stream) : STEP_DONE;
-    if (window->state != WINDOW_READY)
+    if (!window || window->state != WINDOW_READY)
         return STEP_WAIT;
     return download->committed ? deliver(download, window) : commit(download);
 }
@@ -346,6 +347,8 @@ enum reason transfer_download_whole(struct transfer *transfer, uint64_t likely_s
 {
     if (likely_size < SENTINEL_SIZE)
         return REASON_SMALL;
+    if (bucket_sizes_vary(transfer->bucket))
+        likely_size = plan_guess(likely_size, settings_get()->window);
     struct download *download = download_new(transfer, LEAD_HEAD, 0, likely_size);
     if (!download)
         return REASON_MEMORY;

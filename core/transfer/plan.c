@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-// About what one core can copy out of a window, and what HTTP moves, in bytes per microsecond.
-enum { RDMA_RATE = 8000, HTTP_RATE = 2500 };
+// About how many bytes one core copies out of a window in a microsecond, and how many must leave HTTP to save one.
+enum { RDMA_RATE = 8000, SAVING_RATE = 3500 };
 enum { LEAST_DEPTH = 2 };
 #define PAGE (4 * KIB)
 #define ALWAYS_PAYS (32 * MIB)
@@ -27,9 +27,15 @@ size_t plan_window(uint64_t remaining, size_t window)
     return remaining < 2 * (uint64_t)window ? MIN(roundup(remaining / 2, PAGE), window) : window;
 }
 
-bool plan_takeover_pays(uint64_t length, micros wait)
+bool plan_second_wait_pays(uint64_t length, micros wait)
 {
-    return length >= ALWAYS_PAYS || length / HTTP_RATE >= (uint64_t)wait;
+    return length >= ALWAYS_PAYS || length / SAVING_RATE >= (uint64_t)wait;
+}
+
+uint64_t plan_guess(uint64_t likely_size, size_t window)
+{
+    // Too much wastes a request and a key, and part of a window adds a request.
+    return likely_size / 2 / window * window;
 }
 
 uint64_t plan_least_part(uint64_t length)

@@ -19,6 +19,7 @@ static const char USAGE[] =
     "  --count N       timed transfers per stream (1)    --warm N    untimed ones before those (1)\n"
     "  --processes N   --threads N   --multi N           streams at once; --multi puts N handles on each thread\n"
     "  --seed N        --own-objects                     stream N gets URL-N\n"
+    "  --mixed         six objects of BYTES/2 to BYTES take turns; the counts must be multiples of six\n"
     "  --tuned         --ranged      --buffer            --program-signs   --cacert FILE\n"
     "The keys and the region come from the AWS_* variables.";
 
@@ -206,12 +207,13 @@ static void parse_arguments(int argc, char **argv)
         {"ranged", no_argument, NULL, 0},
         {"buffer", no_argument, NULL, 0},
         {"program-signs", no_argument, NULL, 0},
+        {"mixed", no_argument, NULL, 0},
         {"cacert", required_argument, NULL, 'c'},
         {0},
     };
     // In the order of the options above.
     uint64_t *const numbers[] = {&count, &warm, &processes, &threads, &multi_handles, &job.seed};
-    bool *const flags[] = {&own_objects, &job.tuned, &job.ranged, &job.own_buffer, &job.program_signs};
+    bool *const flags[] = {&own_objects, &job.tuned, &job.ranged, &job.own_buffer, &job.program_signs, &job.mixed};
     const int number_count = sizeof numbers / sizeof *numbers;
 
     for (int found, index; (found = getopt_long(argc, argv, "", options, &index)) != -1;) {
@@ -235,6 +237,8 @@ static void parse_arguments(int argc, char **argv)
         errx(2, "the URL needs a scheme and a path");
     if (!job.size || !count || !processes || !threads)
         errx(2, "the size and the counts must be at least 1");
+    if (job.mixed && (count % MIXED_SIZES || warm % MIXED_SIZES))
+        errx(2, "%s", USAGE);
     if (processes > MOST_AT_ONCE || threads > MOST_AT_ONCE || multi_handles > MOST_AT_ONCE)
         errx(2, "at most %d processes, threads or handles", MOST_AT_ONCE);
 }
@@ -248,6 +252,14 @@ static void make_shared(void)
     pthread_barrierattr_init(&attributes);
     pthread_barrierattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
     pthread_barrier_init(&shared->barrier, &attributes, processes * threads);
+}
+
+static uint64_t bytes_in(uint64_t transfers)
+{
+    uint64_t bytes = 0;
+    for (uint64_t turn = 0; turn < transfers; turn++)
+        bytes += job_size(&job, turn);
+    return bytes * processes * threads * streams_per_worker();
 }
 
 int main(int argc, char **argv)
@@ -270,7 +282,6 @@ int main(int argc, char **argv)
         if (total.seconds < shared->usage[i].seconds)
             total.seconds = shared->usage[i].seconds;
     }
-    uint64_t round = job.size * processes * threads * streams_per_worker();
-    usage_print(total, round * count, round * (count + warm));
+    usage_print(total, bytes_in(count), bytes_in(count + warm));
     return 0;
 }

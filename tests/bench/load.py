@@ -10,6 +10,7 @@ from tests.bench.world import BUILD, GIB, MIB, PRELOAD, Server, World, output_of
 
 PROGRAMS = BUILD / "tests/bench"
 MOST_TRANSFERS = 1000
+MIXED, MIXED_SIZES = "--mixed", 6
 
 # Each upload has other bytes than the last, so an upload that stored nothing cannot pass.
 seeds = itertools.count(1)
@@ -25,12 +26,15 @@ class Case:
 
     @property
     def count(self) -> int:
-        return max(1, min(MOST_TRANSFERS, round(self.volume / self.size / self.streams)))
+        return self.in_whole_turns(max(1, min(MOST_TRANSFERS, round(self.volume / self.size / self.streams))))
 
     @property
     def warm_count(self) -> int:
         """The first transfer does not fill the pool. Past 1 GiB, warming up would only double the wait."""
-        return 0 if self.size > GIB else 3 if self.size * self.streams <= 256 * MIB else 1
+        return self.in_whole_turns(0 if self.size > GIB else 3 if self.size * self.streams <= 256 * MIB else 1)
+
+    def in_whole_turns(self, count: int) -> int:
+        return count + -count % MIXED_SIZES if MIXED in self.options else count
 
 
 def load_command(server: Server, op: str, name: str, size: int, *options: str) -> list[str]:
@@ -52,10 +56,12 @@ def parse(output: str) -> tuple[Sample, int]:
     return sample, result["all_bytes"]
 
 
-def store_source(server: Server, size: int) -> None:
-    if server.source_size != size:
-        output_of(load_command(server, "put", "source", size, "--warm=0"), server.environment)
-        server.source_size = size
+def store_source(server: Server, case: Case) -> None:
+    mixed = [MIXED, f"--count={MIXED_SIZES}"] if MIXED in case.options else []
+    command = load_command(server, "put", "source", case.size, "--warm=0", *mixed)
+    if server.source_command != command:
+        output_of(command, server.environment)
+        server.source_command = command
 
 
 def run_load(
@@ -70,7 +76,7 @@ def run_load(
     """A download checks its own bytes. An upload is read back afterwards, without s3shunt."""
     name, seed = ("source", "--seed=0") if case.op == "get" else ("upload", f"--seed={next(seeds)}")
     if case.op == "get":
-        store_source(server, case.size)
+        store_source(server, case)
     counts = [f"--count={case.count}", f"--warm={case.warm_count}"]
     command = load_command(server, case.op, name, case.size, seed, *counts, *case.options, *options)
     meter = Meter(world, server)

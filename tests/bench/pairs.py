@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from tests.bench.load import Case, run_load
+from tests.bench.load import MIXED, Case, run_load
 from tests.bench.measuring import (
     DETAIL_TITLES,
     PAIR_TITLES,
@@ -48,6 +48,8 @@ def size_cases(sizes: Iterable[int], most_transfers: int) -> Cases:
         yield "unknown length", Case("get", size, volume)
         if MIB <= size <= GIB:
             yield "known length", Case("get", size, volume, options=("--ranged",))
+        if 2 * MIB <= size <= GIB:
+            yield "and less, mixed", Case("get", size, volume, options=(MIXED,))
         yield "", Case("put", size, volume)
 
 

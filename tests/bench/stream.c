@@ -71,7 +71,7 @@ static void sign(struct stream *stream)
 static size_t give(char *buffer, size_t size, size_t count, void *context)
 {
     struct stream *stream = context;
-    uint64_t left = stream->job->size - stream->at;
+    uint64_t left = stream->size - stream->at;
     size_t length = size * count < left ? size * count : left;
     memcpy(buffer, stream->data + stream->at, length);
     stream->at += length;
@@ -84,7 +84,7 @@ static size_t take(char *bytes, size_t size, size_t count, void *context)
     size_t length = size * count;
     if (stream->job->put)
         return length;
-    if (length > stream->job->size - stream->at)
+    if (length > stream->size - stream->at)
         return 0;
     memcpy(stream->data + stream->at, bytes, length);
     stream->at += length;
@@ -100,18 +100,34 @@ static void let_libcurl_sign(struct stream *stream)
     free(provider);
 }
 
+uint64_t job_size(const struct job *job, uint64_t turn)
+{
+    static const uint64_t percent[MIXED_SIZES] = {100, 59, 83, 71, 50, 94};
+    return job->mixed ? (job->size * percent[turn % MIXED_SIZES] + 99) / 100 : job->size;
+}
+
+static void name_object(struct stream *stream)
+{
+    const struct job *job = stream->job;
+    uint64_t kind = job->mixed ? stream->turn % MIXED_SIZES : 0;
+    free(stream->url);
+    stream->url = formatted("%s-%" PRIu64 "%.*s", job->url, stream->object_number, (int)kind, "xxxxx");
+    stream->size = job_size(job, stream->turn);
+    SET(stream, CURLOPT_URL, stream->url);
+    if (job->put)
+        SET(stream, CURLOPT_INFILESIZE_LARGE, (curl_off_t)stream->size);
+}
+
 void stream_open(struct stream *stream, const struct job *job, uint64_t object_number, char *data)
 {
-    *stream = (struct stream){.job = job, .easy = curl_easy_init(), .data = data};
-    stream->url = formatted("%s-%" PRIu64, job->url, object_number);
-    SET(stream, CURLOPT_URL, stream->url);
+    *stream = (struct stream){.job = job, .easy = curl_easy_init(), .data = data, .object_number = object_number};
+    name_object(stream);
     SET(stream, CURLOPT_PRIVATE, stream);
     SET(stream, CURLOPT_NOSIGNAL, 1L);
     SET(stream, CURLOPT_WRITEFUNCTION, take);
     SET(stream, CURLOPT_WRITEDATA, stream);
     if (job->put) {
         SET(stream, CURLOPT_UPLOAD, 1L);
-        SET(stream, CURLOPT_INFILESIZE_LARGE, (curl_off_t)job->size);
         SET(stream, CURLOPT_READFUNCTION, give);
         SET(stream, CURLOPT_READDATA, stream);
     }
@@ -133,11 +149,13 @@ void stream_begin(struct stream *stream)
 {
     const struct job *job = stream->job;
     stream->at = 0;
+    if (job->mixed)
+        name_object(stream);
     add_header(stream, formatted("x-amz-content-sha256: UNSIGNED-PAYLOAD"));
     if (job->session_token)
         add_header(stream, formatted("x-amz-security-token: %s", job->session_token));
     if (job->ranged && !job->put)
-        add_header(stream, formatted("Range: bytes=0-%" PRIu64, job->size - 1));
+        add_header(stream, formatted("Range: bytes=0-%" PRIu64, stream->size - 1));
     if (job->program_signs)
         sign(stream);
     SET(stream, CURLOPT_HTTPHEADER, stream->headers);
@@ -149,9 +167,10 @@ void stream_end(struct stream *stream, CURLcode result)
     curl_off_t moved = 0;
     curl_easy_getinfo(stream->easy, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(stream->easy, stream->job->put ? CURLINFO_SIZE_UPLOAD_T : CURLINFO_SIZE_DOWNLOAD_T, &moved);
-    if (result != CURLE_OK || status / 100 != 2 || (uint64_t)moved != stream->job->size)
+    if (result != CURLE_OK || status / 100 != 2 || (uint64_t)moved != stream->size)
         errx(1, "%s: %s, status %ld, %" CURL_FORMAT_CURL_OFF_T " bytes", stream->url, curl_easy_strerror(result),
              status, moved);
     curl_slist_free_all(stream->headers);
     stream->headers = NULL;
+    stream->turn++;
 }

@@ -68,7 +68,7 @@ class Server:
     bucket: str = "lab"
     prefix: str = ""
     standing_faults: str = ""
-    source_size: int = 0  # of the object that downloads read
+    source_command: Sequence[str] = ()  # which stored what downloads read
 
     def key(self, name: str) -> str:
         return f"{self.bucket}/{self.prefix}{name}"

@@ -165,6 +165,35 @@ survives() {
     (($(lab_requests 'select(.op == "head")' | wc -l) == 2))
 }
 
+# get_in_turn SIZE...: one process fetches an object of each size, all of which must arrive whole.
+get_in_turn() {
+    local size arguments=()
+    for size; do
+        store "$(sample "$size")" "$size"
+        arguments+=(-o "$OUT.$size" "$(url "$size")")
+    done
+    shunted s3curl -f "${arguments[@]}"
+    for size; do
+        cmp "$OUT.$size" "$(sample "$size")"
+    done
+}
+
+@test "objects of varying size take HEAD and one exact window each" {
+    S3SHUNT_WINDOW=64m get_in_turn 35000000 36000000 34000000 37000000
+    [[ $(tail -n 2 "$S3SHUNT_REPORT" | jq -r '.bytes - .rdma_bytes' | xargs) == "0 0" ]]
+    # The last word of one window in 256 is fetched again.
+    [[ $(lab_requests 'select(.has_token and (.range | test("=0-")))' | tail -n 2 | jq -r .range | xargs) == \
+        "bytes=0-33999999 bytes=0-36999999" ]]
+    (($(lab_requests 'select(.op == "head")' | wc -l) == 3))
+}
+
+@test "objects of varying size stay on HTTP where waiting for HEAD would take longer" {
+    lab_faults delay=50
+    get_in_turn 3000000 4000000 2000000 5000000
+    [[ $(tail -n 2 "$S3SHUNT_REPORT" | jq -r .reason | xargs) == "under-way under-way" ]]
+    (($(lab_requests 'select(.op == "head")' | wc -l) == 1))
+}
+
 @test "of many downloads that start together, only one begins over HTTP" {
     shunted s3curl -f -Z --parallel-immediate -o "$OUT#1" "$(url key)?x-id=[1-6]"
     for i in {1..6}; do

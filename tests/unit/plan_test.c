@@ -65,7 +65,18 @@ static void one_small_object_ends_the_guessing(void **state)
     assert_int_equal(likely_after(100, GIB), 0);
     assert_int_equal(likely_after(GIB, 100), 0);
     assert_int_equal(likely_after(GIB, GIB), GIB);
-    assert_in_range(likely_after(GIB, 9 * MIB), MIB, 9 * MIB);
+    assert_int_equal(likely_after(GIB, 9 * MIB), 9 * MIB);
+}
+
+static void a_guess_is_whole_windows_of_at_most_half_the_likely_size(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 20000; round++) {
+        uint64_t likely = draw_below_power(40), window = 64 * KIB + draw_below_power(26);
+        uint64_t guess = plan_guess(likely, window);
+        assert_int_equal(guess % window, 0);
+        assert_in_range(likely / 2, guess, guess + window - 1);
+    }
 }
 
 // As a window does: a doubtful last word is marked again and fetched again, by a server that is just as short.
@@ -103,6 +114,7 @@ int main(void)
         cmocka_unit_test(parts_keep_within_the_limits_of_s3),
         cmocka_unit_test(the_windows_in_flight_cover_the_delay_and_little_more),
         cmocka_unit_test(one_small_object_ends_the_guessing),
+        cmocka_unit_test(a_guess_is_whole_windows_of_at_most_half_the_likely_size),
         cmocka_unit_test(sentinels_pass_every_whole_delivery_and_no_short_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
