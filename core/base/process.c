@@ -8,6 +8,7 @@
 static pthread_mutex_t locks[LOCK_COUNT] = {[0 ... LOCK_COUNT - 1] = PTHREAD_MUTEX_INITIALIZER};
 static pthread_once_t fork_watch = PTHREAD_ONCE_INIT;
 static unsigned epoch = 1;
+static _Atomic unsigned forks;
 
 micros clock_now(void)
 {
@@ -20,6 +21,7 @@ static void before_fork(void)
 {
     for (int lock = 0; lock < LOCK_COUNT; lock++)
         pthread_mutex_lock(&locks[lock]);
+    forks++;
 }
 
 static void after_fork(void)
@@ -54,6 +56,11 @@ unsigned process_epoch(void)
 {
     pthread_once(&fork_watch, watch_forks);
     return epoch;
+}
+
+unsigned process_forks(void)
+{
+    return forks;
 }
 
 bool thread_start(const char *name, void *(*run)(void *), void *argument)

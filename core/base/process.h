@@ -38,6 +38,8 @@ void lock_drop(enum lock lock);
 
 // Differs in a forked child. State stamped with another epoch is the parent's: forget it, never clean it up.
 unsigned process_epoch(void);
+// Grows with each fork, in the parent too, once any lock has been taken.
+unsigned process_forks(void);
 
 // Starts a named, detached thread with every signal blocked.
 bool thread_start(const char *name, void *(*run)(void *), void *argument);

@@ -11,7 +11,7 @@ struct registration {
     uint64_t allocation;
     struct region *region; // NULL while its first user registers it
     unsigned users;
-    unsigned epoch;
+    unsigned epoch, forks;
     struct registration *prev, *next;
 };
 
@@ -80,7 +80,8 @@ static bool refused(const struct area *area, const struct grant *grant)
 static struct registration *claim(struct area *area, uint64_t allocation, const struct grant *grant)
 {
     struct registration *kept = area->registration;
-    if (kept && !inherited(kept) && kept->allocation == allocation && grants_equal(&kept->grant, grant)) {
+    // Before Linux 5.12, a write after a fork moves the program to new pages and leaves the card with the old ones.
+    if (kept && kept->forks == process_forks() && kept->allocation == allocation && grants_equal(&kept->grant, grant)) {
         if (!kept->region || area->refused_until[grant->remote_write] == NEVER)
             return NULL;
         kept->users++;
@@ -91,8 +92,12 @@ static struct registration *claim(struct area *area, uint64_t allocation, const 
     struct registration *fresh = way_is_clear && !refused(area, grant) ? malloc(sizeof *fresh) : NULL;
     if (!fresh)
         return NULL;
-    *fresh = (struct registration){
-        .area = area, .grant = *grant, .allocation = allocation, .users = 1, .epoch = process_epoch()};
+    *fresh = (struct registration){.area = area,
+                                   .grant = *grant,
+                                   .allocation = allocation,
+                                   .users = 1,
+                                   .epoch = process_epoch(),
+                                   .forks = process_forks()};
     DL_APPEND(registrations, fresh);
     return area->registration = fresh;
 }

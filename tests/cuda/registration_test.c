@@ -153,6 +153,19 @@ static void a_forked_child_leaves_the_parents_registration_alone(void **state)
     buffer_release(buffer);
 }
 
+static void the_parent_registers_anew_after_a_fork(void **state)
+{
+    struct buffer *buffer = buffer_name(bytes, 100);
+    assert_true(transfer(buffer, &put));
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    waitpid(child, NULL, 0);
+    assert_true(transfer(buffer, &put) && transfer(buffer, &put));
+    assert_int_equal(fake_fabric.wraps, 2);
+    buffer_release(buffer);
+}
+
 static void *churn(void *grant)
 {
     for (int i = 0; i < 2000; i++) {
@@ -223,6 +236,7 @@ int main(void)
         TEST(the_memlock_limit_is_remembered_across_buffers),
         TEST(a_failed_region_goes_with_its_transfer),
         TEST(a_forked_child_leaves_the_parents_registration_alone),
+        TEST(the_parent_registers_anew_after_a_fork),
         TEST(threads_get_only_their_own_grant),
         TEST(memory_that_would_fault_is_an_error),
         TEST(none_of_this_loaded_cuda),
