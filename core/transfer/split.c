@@ -315,7 +315,9 @@ static enum step send_parts(struct upload *upload)
         bool room = split->stored > 0 && split->part_count < transfer_depth(upload->transfer, UINT32_MAX);
         if (split->next < length && room && !add_part(upload))
             return STEP_AGAIN;
-        return split->parts ? STEP_WAIT : fail(upload, FAILURE_MEMORY);
+        if (split->parts)
+            return STEP_WAIT;
+        return can_replay(upload) ? fall_back(upload, REASON_MEMORY) : fail(upload, FAILURE_MEMORY);
     }
     enum fill fill = load_advance(upload, &part->load);
     if (fill == FILL_ODD)

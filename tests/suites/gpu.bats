@@ -213,6 +213,19 @@ toolkit_headers() {
     done
 }
 
+@test "a direct upload in parts that can neither go on nor be staged ends over HTTP" {
+    needs_stand_in
+    cat large before large >long
+    # The probe's part and the first one pass.
+    lab_faults personality=ceph status=500,op=part,skip=2,times=2
+    S3SHUNT_MEMORY=31m S3SHUNT_DEPTH=1 program "new=device:$((3 * SIZE))" name load=long "put=$key"
+    prints "0 200 $((3 * SIZE)) 0"
+    is "$(nic gpu_bytes)" '>' 0
+    is "$(lab_stat open_uploads)" == 0
+    lab_faults
+    stored "$key" | cmp - long
+}
+
 @test "a failed allocation or copy is a CURLcode with a message, and stores nothing" {
     needs_stand_in
     local failing fault
