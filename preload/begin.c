@@ -86,7 +86,7 @@ static uint64_t likely_size(struct job *job)
         return !bucket || !bucket->recent_sizes[0] || likely > job->memory.size ? job->memory.size : likely;
     // A window needs its exact length, so where sizes vary the last one has to wait for HEAD.
     bool too_slow = likely && bucket_sizes_vary(bucket) && !plan_second_wait_pays(likely, bucket->delay);
-    return too_slow ? 0 : likely;
+    return too_slow && settings_get()->mode != MODE_REQUIRE ? 0 : likely;
 }
 
 static void begin_download(struct job *job)

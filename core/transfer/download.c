@@ -62,7 +62,8 @@ static enum step end_with(struct download *download, enum step step)
 static enum step leave_to_original(struct download *download, enum reason reason)
 {
     transfer_explain(download->transfer, reason);
-    download->transfer->undecided = download->lead != LEAD_ORIGINAL && reason == REASON_RESPONSE;
+    download->transfer->undecided =
+        download->lead != LEAD_ORIGINAL && (reason == REASON_RESPONSE || reason == REASON_REPLACED);
     return end_with(download, STEP_ORIGINAL);
 }
 

@@ -116,6 +116,17 @@ survives() {
     stat_is overwrites -eq 1
 }
 
+@test "one that is replaced after its HEAD still comes by RDMA" {
+    store "$(sample 23000000)" other
+    # The first object stays on HTTP, so that the first token is the second's.
+    lab_faults weak-etag,times=1 overwrite,skip=0 delay=300,on=token,times=1
+    shunted s3curl -f -o "$OUT" "$(url other)" -o "$OUT.2" "$(url key)"
+    stat_is overwrites -eq 1
+    stat_is rdma_get_bytes -ge 40000003
+    reason_is rdma
+    holds key "$OUT.2"
+}
+
 @test "ranges are never joined without a strong ETag or a version id" {
     for fault in weak-etag no-etag; do
         start_afresh "$fault"
@@ -192,6 +203,8 @@ get_in_turn() {
     get_in_turn 3000000 4000000 2000000 5000000
     [[ $(tail -n 2 "$S3SHUNT_REPORT" | jq -r .reason | xargs) == "under-way under-way" ]]
     (($(lab_requests 'select(.op == "head")' | wc -l) == 1))
+    S3SHUNT_MODE=require get_in_turn 3000000 4000000 2000000 5000000
+    (($(lab_requests 'select(.op == "head")' | wc -l) == 3))
 }
 
 @test "of many downloads that start together, only one begins over HTTP" {
