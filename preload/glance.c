@@ -53,17 +53,22 @@ static const struct endpoint_setting *endpoint_of(const char *string)
     return last.endpoint;
 }
 
-static bool may_follow_large_objects(const struct options *options, const struct endpoint_setting *endpoint)
+enum outlook { OUTLOOK_OPEN, OUTLOOK_LARGE, OUTLOOK_DECLINED };
+
+// What the bucket's earlier objects suggest for a whole download.
+static enum outlook outlook_of(const struct options *options, const struct endpoint_setting *endpoint)
 {
     struct target target = {.endpoint = endpoint};
     if (!buckets_expect_large() || !url_split(options->strings[STRING_URL], &target.url) ||
         !target_locate(&target, intake_host(options)))
-        return false;
+        return OUTLOOK_OPEN;
     target.route = intake_route(options);
     struct bucket *bucket = bucket_get(&target, false);
-    bool likely = bucket && bucket_likely_size(bucket);
+    enum outlook outlook = OUTLOOK_OPEN;
+    if (bucket && bucket_likely_size(bucket))
+        outlook = bucket_resting(bucket, FACET_GET, 0) ? OUTLOOK_DECLINED : OUTLOOK_LARGE;
     bucket_put(bucket);
-    return likely;
+    return outlook;
 }
 
 static bool glance_at_download(struct handle *handle, const struct endpoint_setting *endpoint)
@@ -73,9 +78,11 @@ static bool glance_at_download(struct handle *handle, const struct endpoint_sett
     bool closed, ranged = intake_range(options, &range, &closed);
     if (closed)
         return range.end - range.first < settings_get()->min_size;
+    enum outlook outlook = ranged ? OUTLOOK_OPEN : outlook_of(options, endpoint);
+    if (outlook != OUTLOOK_OPEN)
+        return outlook == OUTLOOK_DECLINED;
     // The head is read back from libcurl if it is needed, which takes version 7.83.
-    if (options->head_in_body || !handle->curl->easy_nextheader ||
-        (!ranged && may_follow_large_objects(options, endpoint)))
+    if (options->head_in_body || !handle->curl->easy_nextheader)
         return false;
     if (!handle_is_genuine(handle))
         return true;

@@ -56,7 +56,7 @@ static enum reason wrap_peer_memory(struct gpu_memory *gpu, const struct grant *
     // there, the wait at the start of each transfer does the job.
     const unsigned synchronous = 1;
     gpu->cuda->cuPointerSetAttribute(&synchronous, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, gpu_address(gpu->memory.data));
-    return region_wrap(gpu->memory.data, gpu->memory.size, -1, 0, grant, region);
+    return region_wrap(gpu->memory.data, gpu->memory.size, PEER_MEMORY, 0, grant, region);
 }
 
 enum reason gpudirect_wrap(struct gpu_memory *gpu, const struct grant *grant, struct region **region)
@@ -67,7 +67,6 @@ enum reason gpudirect_wrap(struct gpu_memory *gpu, const struct grant *grant, st
     refusals[gpu->memory.allocation % REFUSAL_COUNT] =
         (struct refusal){gpu->memory.allocation, clock_now() + REGISTRATION_RETRY};
     lock_drop(LOCK_GPU);
-    // Never the locked-memory limit, which would be held against host buffers too: a full BAR gives the same errno.
     return REASON_NO_DEVICE;
 }
 

@@ -92,7 +92,7 @@ static bool host_expose(struct memory *memory, const struct grant *grant)
 
 static enum reason host_wrap(struct memory *memory, const struct grant *grant, struct region **region)
 {
-    return region_wrap(memory->data, memory->size, -1, 0, grant, region);
+    return region_wrap(memory->data, memory->size, HOST_MEMORY, 0, grant, region);
 }
 
 static void host_region_failed(struct memory *memory)

@@ -13,7 +13,7 @@ struct region *region_new(void *data, size_t size, const struct grant *grant)
     if (region)
         *region = (struct region){.data = data,
                                   .size = size,
-                                  .dmabuf = -1,
+                                  .dmabuf = HOST_MEMORY,
                                   .epoch = process_epoch(),
                                   .grant = *grant,
                                   .mutex = PTHREAD_MUTEX_INITIALIZER};
@@ -112,7 +112,8 @@ static int register_memory(const struct region *region, struct ibv_pd *pd, struc
 
 static enum reason explain_failure(struct region *region, const struct rail *rail, int error)
 {
-    if (region->dmabuf < 0 && budget_is_memlock_error(error)) {
+    // A GPU whose BAR is full gives the same errno.
+    if (region->dmabuf == HOST_MEMORY && budget_is_memlock_error(error)) {
         budget_refused();
         return REASON_MEMLOCK;
     }

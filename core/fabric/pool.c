@@ -308,17 +308,18 @@ void pool_give(struct region *region)
 {
     if (!region || region_inherited(region))
         return;
-    if (region->condemned) {
-        destroy(region);
-        return;
-    }
     lock_pool();
-    region->idle_since = clock_now();
-    DL_PREPEND(pool.idle, region);
-    pool.idle_bytes += (int64_t)region->size;
-    if (!pool.reaping)
-        pool.reaping = thread_start("s3shunt-pool", reap, NULL);
+    // A first thread makes each system call dearer for good, so none is started for a server that has declined.
+    bool keep = !region->condemned && (pool.reaping || region->key_count > 0);
+    if (keep) {
+        region->idle_since = clock_now();
+        DL_PREPEND(pool.idle, region);
+        pool.idle_bytes += (int64_t)region->size;
+        pool.reaping = pool.reaping || thread_start("s3shunt-pool", reap, NULL);
+    }
     unlock_pool();
+    if (!keep)
+        destroy(region);
 }
 
 bool pool_charge(size_t size)

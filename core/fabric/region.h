@@ -14,8 +14,11 @@ size_t region_size(const struct region *region);
 // Whether it was made before a fork. It then opens no ticket, and a pool buffer's memory is not mapped in the child.
 bool region_inherited(const struct region *region);
 
+// In place of a dma-buf descriptor, these have the address registered.
+enum { HOST_MEMORY = -1, PEER_MEMORY = -2 };
+
 // Memory that someone else owns. With a dma-buf descriptor, which the region takes over, `dmabuf_offset` is where
-// `data` lies in it; with -1 the address is registered. Keys cover exactly these bytes. Threads may share the region.
+// `data` lies in it. Keys cover exactly these bytes. Threads may share the region.
 enum reason region_wrap(void *data, size_t size, int dmabuf, uint64_t dmabuf_offset, const struct grant *grant,
                         struct region **region);
 // Revokes a wrapped region's keys and frees it.

@@ -293,7 +293,7 @@ static void registration_is_by_dmabuf_or_peer_memory_and_follows_the_allocation(
     assert_ptr_equal(memory_new(DEVICE, SIZE), data);
     fake_fabric.dmabuf_answer = REASON_FAILED;
     assert_true(registers(buffer, &region));
-    assert_int_equal(region.dmabuf, -1);
+    assert_int_equal(region.dmabuf, PEER_MEMORY);
     assert_int_equal(fake_fabric.wraps, 2);
     assert_int_equal(fake_fabric.live, 1);
     buffer_release(buffer);

@@ -30,7 +30,7 @@ static void exercise(void *argument)
     use_and_revoke(region, TICKET_FAILED);
     pool_give(region);
     knob("gids", "fe80::1 127.0.0.1"); // so that the first gate is torn down
-    region_wrap(memory, sizeof memory, -1, 0, &grant, &region);
+    region_wrap(memory, sizeof memory, HOST_MEMORY, 0, &grant, &region);
     use_and_revoke(region, TICKET_UNCONFIRMED);
     region_unwrap(region);
 

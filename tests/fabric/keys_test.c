@@ -12,7 +12,7 @@ static enum transport transport_of(void **state)
 static struct region *wrap(void *data, size_t size, struct grant grant)
 {
     struct region *region;
-    assert_int_equal(region_wrap(data, size, -1, 0, &grant, &region), REASON_NONE);
+    assert_int_equal(region_wrap(data, size, HOST_MEMORY, 0, &grant, &region), REASON_NONE);
     return region;
 }
 
@@ -126,7 +126,7 @@ static void wraps_read_only_memory_above_4_gib(void **state)
     assert_int_equal(mprotect(data, size, PROT_READ), 0);
     struct grant get = get_grant(transport_of(state));
     struct region *region;
-    assert_int_equal(region_wrap(data, MIB, -1, 0, &get, &region), REASON_FAILED);
+    assert_int_equal(region_wrap(data, MIB, HOST_MEMORY, 0, &get, &region), REASON_FAILED);
     struct ticket ticket;
     assert_int_equal(ticket_open(&ticket, wrap(data, size, put_grant(get.transport)), 4 * GIB, MIB), REASON_NONE);
     assert_true(server_reads(&ticket, 'e'));
@@ -168,8 +168,8 @@ static void fork_protection_refuses_part_of_a_page(void **state)
     struct grant grant = get_grant(transport_of(state));
     char *data = map(MIB, PROT_READ | PROT_WRITE);
     struct region *region;
-    assert_int_equal(region_wrap(data + 8, 64 * KIB, -1, 0, &grant, &region), REASON_FAILED);
-    assert_int_equal(region_wrap(data, 64 * KIB + 8, -1, 0, &grant, &region), REASON_FAILED);
+    assert_int_equal(region_wrap(data + 8, 64 * KIB, HOST_MEMORY, 0, &grant, &region), REASON_FAILED);
+    assert_int_equal(region_wrap(data, 64 * KIB + 8, HOST_MEMORY, 0, &grant, &region), REASON_FAILED);
     assert_int_equal(counters().registration_attempts, 0);
     check_forked_child(grant);
 }

@@ -97,8 +97,8 @@ static void wrapped_memory_counts_too(void **state)
     struct grant grant = GET;
     struct region *wrapped, *pooled;
     pool_give(take(4 * MIB, grant));
-    assert_int_equal(region_wrap(memory, 9 * MIB, -1, 0, &grant, &wrapped), REASON_MEMORY);
-    assert_int_equal(region_wrap(memory, 6 * MIB, -1, 0, &grant, &wrapped), REASON_NONE);
+    assert_int_equal(region_wrap(memory, 9 * MIB, HOST_MEMORY, 0, &grant, &wrapped), REASON_MEMORY);
+    assert_int_equal(region_wrap(memory, 6 * MIB, HOST_MEMORY, 0, &grant, &wrapped), REASON_NONE);
     assert_int_equal(take_between(4 * MIB, 4 * MIB, &pooled), REASON_MEMORY);
     struct ticket tickets[50];
     for (size_t i = 0; i < COUNT(tickets); i++)
@@ -161,6 +161,27 @@ static void gives_idle_buffers_back(void **state)
     assert_int_equal(get_once(TRANSPORT_DC), 1);
 }
 
+static void keeps_nothing_for_a_server_that_declines(void **state)
+{
+    struct region *region = take(MIB, GET);
+    struct ticket ticket = open_all(region);
+    ticket_close(&ticket, TICKET_UNCONFIRMED);
+    pool_give(region);
+    assert_false(has_thread("s3shunt"));
+    assert_int_equal(msync((void *)(ticket.address - 2 * KIB), MIB, MS_ASYNC), -1);
+}
+
+static void a_full_bar_is_not_the_memlock_limit(void **state)
+{
+    static char device[1 << 20];
+    struct grant grant = GET;
+    struct region *region;
+    knob("fail", "ibv_reg_mr:1");
+    knob("fail_errno", "12");
+    assert_int_equal(region_wrap(device, sizeof device, PEER_MEMORY, 0, &grant, &region), REASON_FAILED);
+    assert_int_equal(region_size(take(8 * MIB, grant)), 8 * MIB);
+}
+
 enum { THREADS = 64, ROUNDS = 30, SLICE = 4096 };
 static struct region *shared;
 
@@ -202,7 +223,7 @@ static void serves_many_threads_within_the_setting(void **state)
     knob("devices", "3");
     static char memory[THREADS * SLICE];
     struct grant grant = GET;
-    assert_int_equal(region_wrap(memory, sizeof memory, -1, 0, &grant, &shared), REASON_NONE);
+    assert_int_equal(region_wrap(memory, sizeof memory, HOST_MEMORY, 0, &grant, &shared), REASON_NONE);
     pthread_t threads[THREADS];
     for (uintptr_t i = 0; i < THREADS; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, work, (void *)i), 0);
@@ -228,6 +249,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(shrinks_to_the_memlock_limit),
         cmocka_unit_test(tiny_memlock_limit_warns_once),
         cmocka_unit_test(gives_idle_buffers_back),
+        cmocka_unit_test(keeps_nothing_for_a_server_that_declines),
+        cmocka_unit_test(a_full_bar_is_not_the_memlock_limit),
         cmocka_unit_test(serves_many_threads_within_the_setting),
     };
     return run_apart(tests, COUNT(tests), argc > 1 ? argv[1] : NULL);

@@ -134,7 +134,7 @@ static void spreads_a_wrapped_region(void **state)
     static char memory[4096];
     struct grant grant = get_grant(DC);
     struct region *region;
-    assert_int_equal(region_wrap(memory, sizeof memory, -1, 0, &grant, &region), REASON_NONE);
+    assert_int_equal(region_wrap(memory, sizeof memory, HOST_MEMORY, 0, &grant, &region), REASON_NONE);
     struct ticket tickets[20];
     int on_first = 0;
     for (size_t i = 0; i < COUNT(tickets); i++) {

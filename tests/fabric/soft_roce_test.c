@@ -80,7 +80,7 @@ static void server_reads_what_was_written_after_pinning(void **state)
 
     char *data = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_int_equal(mprotect(memset(data, 'r', MIB), MIB, PROT_READ), 0);
-    assert_int_equal(region_wrap(data + 13, 70001, -1, 0, &grant, &region), REASON_NONE);
+    assert_int_equal(region_wrap(data + 13, 70001, HOST_MEMORY, 0, &grant, &region), REASON_NONE);
     ticket = open_all(region);
     assert_true(server_reads(&ticket, 'r'));
 }

@@ -251,7 +251,7 @@ void check_forked_child(struct grant grant)
 {
     static _Alignas(64 * 1024) char pages[64 * 1024];
     struct inheritance kept = {.grant = grant, .pooled = take(MIB, grant)};
-    assert_int_equal(region_wrap(pages, sizeof pages, -1, 0, &grant, &kept.wrapped), REASON_NONE);
+    assert_int_equal(region_wrap(pages, sizeof pages, HOST_MEMORY, 0, &grant, &kept.wrapped), REASON_NONE);
     kept.ticket = open_all(kept.pooled);
     struct ticket wrapped = open_all(kept.wrapped), childs;
     pool_give(take(MIB, grant));
