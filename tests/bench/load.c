@@ -196,20 +196,13 @@ static const char *required_variable(const char *name)
 static void parse_arguments(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"count", required_argument, NULL, 0},
-        {"warm", required_argument, NULL, 0},
-        {"processes", required_argument, NULL, 0},
-        {"threads", required_argument, NULL, 0},
-        {"multi", required_argument, NULL, 0},
-        {"seed", required_argument, NULL, 0},
-        {"own-objects", no_argument, NULL, 0},
-        {"tuned", no_argument, NULL, 0},
-        {"ranged", no_argument, NULL, 0},
-        {"buffer", no_argument, NULL, 0},
-        {"program-signs", no_argument, NULL, 0},
-        {"mixed", no_argument, NULL, 0},
-        {"cacert", required_argument, NULL, 'c'},
-        {0},
+        {"count", required_argument, NULL, 0},     {"warm", required_argument, NULL, 0},
+        {"processes", required_argument, NULL, 0}, {"threads", required_argument, NULL, 0},
+        {"multi", required_argument, NULL, 0},     {"seed", required_argument, NULL, 0},
+        {"own-objects", no_argument, NULL, 0},     {"tuned", no_argument, NULL, 0},
+        {"ranged", no_argument, NULL, 0},          {"buffer", no_argument, NULL, 0},
+        {"program-signs", no_argument, NULL, 0},   {"mixed", no_argument, NULL, 0},
+        {"cacert", required_argument, NULL, 'c'},  {0},
     };
     // In the order of the options above.
     uint64_t *const numbers[] = {&count, &warm, &processes, &threads, &multi_handles, &job.seed};

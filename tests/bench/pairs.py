@@ -57,7 +57,7 @@ def concurrency_cases(size: int, counts: Iterable[int]) -> Cases:
     for op in ("get", "put"):
         for count in counts:
             for option, noun in (("threads", "threads"), ("processes", "processes"), ("multi", "on one multi")):
-                yield f"{count} {noun}", Case(op, size, 256 * MIB, count, (f"--{option}={count}",))
+                yield f"{count} {noun}", Case(op, size, GIB, count, (f"--{option}={count}",))
 
 
 def interface_cases(size: int) -> Cases:
@@ -93,11 +93,11 @@ def delay(bench: Bench) -> None:
     """The server takes 5 ms over each request."""
     print_pairs(bench, size_cases(bench.sizes(MIB, 2 * MIB + 1, 5 * MIB, 16 * MIB + 4097, 100 * MIB + 7), 24), DELAY)
     for size in bench.sizes(16 * MIB):
-        print_pairs(bench, [*interface_cases(size), *concurrency_cases(size, (8,))], DELAY, rounds=1)
+        print_pairs(bench, [*interface_cases(size), *concurrency_cases(size, (8,))], DELAY)
 
 
 def decline(bench: Bench) -> None:
     """The server declines every token."""
     print_pairs(bench, size_cases(bench.sizes(MIB, 16 * MIB + 4097), 100), "decline")
     for size in bench.sizes(16 * MIB):
-        print_pairs(bench, [*interface_cases(size), *concurrency_cases(size, (8,))], "decline", rounds=1)
+        print_pairs(bench, [*interface_cases(size), *concurrency_cases(size, (8,))], "decline")

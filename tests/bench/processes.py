@@ -137,14 +137,14 @@ def pass_through(bench: Bench) -> None:
     ]
     if bench.world.store.is_lab:
         situations.append(("known to decline", 2 * MIB, "decline", {}))
-    print_heading("Case", "Instructions, HTTP", "s3shunt", "More")
+    print_heading("Case", "Instructions, HTTP", "More with s3shunt", "Share")
     for note, size, fault, settings in situations:
         for op in bench.ops:
             case = Case(op, size, volume=size * 50, options=("--program-signs",))
             with bench.world.store.fault(fault):
                 plain, shunted = (instructions(bench.world, case, preload, settings) for preload in (False, True))
             title = f"{op.upper()} {size_text(size)}, {note}"
-            print_row(title, f"{plain:,.0f}", f"{shunted:,.0f}", f"{shunted / plain - 1:.2%}")
+            print_row(title, f"{plain:,.0f}", f"{shunted - plain:,.0f}", f"{shunted / plain - 1:.2%}")
 
 
 def load_time(bench: Bench) -> None:
