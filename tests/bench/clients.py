@@ -73,6 +73,7 @@ class Client:
 
     def transfer(self, op: str, launcher: Sequence[str], environment: dict[str, str] | None = None) -> None:
         self.copy.unlink(missing_ok=True)
+        self.world.empty_trash()
         touch_free_memory()
         if op == "put":
             self.drive("upload", str(self.file), self.key, *launcher, environment=environment)

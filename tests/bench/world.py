@@ -186,6 +186,11 @@ class World(contextlib.ExitStack):
         output_of(["curl", "-q", "-fs", "--retry", "8", f"{url}/minio/health/cluster"], self.environment)
         return self.lab("--upstream", url)
 
+    def empty_trash(self) -> None:
+        """MinIO keeps replaced objects for minutes, which would fill the memory."""
+        for entry in self.scratch.glob("minio/.minio.sys/tmp/.trash/*"):
+            shutil.rmtree(entry, ignore_errors=True)
+
     @functools.cached_property
     def nginx(self) -> tuple[Server, Server]:
         """One nginx, as an HTTP server and as an HTTPS one."""
