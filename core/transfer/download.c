@@ -177,8 +177,8 @@ static enum step replace_lost(struct download *download, struct window *window)
     enum reason reason = window->reason;
     bool blames_server = window->blames_server;
     bool fabric_failed = reason == REASON_FAILED || reason == REASON_UNDELIVERED;
-    bool stage = window->sentinels.buffer && (blames_server ? fabric_failed && transfer->original.buffer_on_device
-                                                            : reason == REASON_MEMORY || reason == REASON_MEMLOCK);
+    bool no_room = !blames_server && (reason == REASON_MEMORY || reason == REASON_MEMLOCK);
+    bool stage = window->sentinels.buffer && (no_room || (fabric_failed && transfer->original.buffer_on_device));
     uint64_t length = blames_server ? HTTP_STRETCH : window->length;
     stream_stop(&download->stream);
     drop_windows_from(download, window);
