@@ -89,6 +89,13 @@ static uint64_t likely_size(struct job *job)
     return too_slow && settings_get()->mode != MODE_REQUIRE ? 0 : likely;
 }
 
+// A window of the wrong length is a wasted request, so the program's own leads until a range is filled again.
+static bool range_is_likely_wrong(const struct job *job)
+{
+    return job->range_length && !job->memory.buffer && settings_get()->mode != MODE_REQUIRE &&
+           bucket_ranges_overshoot(job->bucket);
+}
+
 static void begin_download(struct job *job)
 {
     const struct options *options = &job->handle->options;
@@ -106,7 +113,8 @@ static void begin_download(struct job *job)
     bool needs_own_head = options_obstacle(options, true) || intake_header(options, "if-range") ||
                           (job->memory.buffer && length > job->memory.size);
     enum reason reason = screen(job, false);
-    if (!reason && (needs_own_head || job->target.query_shapes_head))
+    job->range_length = !reason && closed ? length : 0;
+    if (!reason && (needs_own_head || job->target.query_shapes_head || range_is_likely_wrong(job)))
         return;
     if (!reason && !(reason = open_transfer(job)))
         reason = closed ? transfer_download_range(job->shunt->transfer, &range)

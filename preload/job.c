@@ -156,8 +156,21 @@ static void release(struct job *job)
     text_free(&job->head);
 }
 
+static void note_range(struct job *job)
+{
+    curl_off_t stated = -1;
+    if (job->shunt && job->shunt->answers)
+        stated = job->shunt->receive_total;
+    else
+        HANDLE_GET(job->handle, CONTENT_LENGTH_DOWNLOAD_T, &stated);
+    if (stated >= 0)
+        bucket_note_range(job->bucket, (uint64_t)stated == job->range_length);
+}
+
 void job_finish(struct job *job)
 {
+    if (job->range_length && job->bucket)
+        note_range(job);
     if (job->memory.use && !job->target.upload && !buffer_flush(job->memory.use))
         program_buffer_failed(job);
     release(job);

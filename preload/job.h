@@ -72,8 +72,9 @@ struct job {
 
     struct target target;
     struct bucket *bucket;
-    bool is_s3, is_whole; // is_whole: a GET of a whole object
-    int64_t length;       // of an upload as libcurl would read it; -1 if only the callback's end tells
+    bool is_s3, is_whole;  // is_whole: a GET of a whole object
+    uint64_t range_length; // of a closed range that could go by RDMA
+    int64_t length;        // of an upload as libcurl would read it; -1 if only the callback's end tells
     uint64_t payload;
     struct memory memory;
 

@@ -200,6 +200,17 @@ void bucket_note_size(struct bucket *bucket, uint64_t size)
     lock_drop(LOCK_ENDPOINTS);
 }
 
+void bucket_note_range(struct bucket *bucket, bool filled)
+{
+    bucket->unfilled_ranges = filled ? 0 : bucket->unfilled_ranges + 1;
+}
+
+bool bucket_ranges_overshoot(const struct bucket *bucket)
+{
+    // One is just the end of an object.
+    return bucket->unfilled_ranges > 1;
+}
+
 // Falls at once and rises slowly, so that our own queueing is not mistaken for the server's delay.
 void bucket_note_delay(struct bucket *bucket, micros delay)
 {

@@ -33,6 +33,7 @@ struct bucket {
     _Atomic micros delay; // about the least that the server has taken lately, apart from moving bytes; 0 if unknown
 
     // Private.
+    _Atomic unsigned unfilled_ranges; // in a row
     struct rest rests[FACET_COUNT];
     uint64_t cap;
     micros cap_until, narrow_until;
@@ -64,4 +65,8 @@ uint64_t bucket_likely_size(const struct bucket *bucket);
 // False if that is 0 for every bucket. It takes no lock.
 bool buckets_expect_large(void);
 bool bucket_sizes_vary(const struct bucket *bucket);
+// `filled`: the response to a large closed range was as long as that range.
+void bucket_note_range(struct bucket *bucket, bool filled);
+// Whether its ranges have lately been a mere upper bound, on objects that are shorter or missing.
+bool bucket_ranges_overshoot(const struct bucket *bucket);
 void bucket_note_delay(struct bucket *bucket, micros delay);

@@ -120,7 +120,7 @@ survives() {
     store "$(sample 23000000)" other
     # The first object stays on HTTP, so that the first token is the second's.
     lab_faults weak-etag,times=1 overwrite,skip=0 delay=300,on=token,times=1
-    shunted s3curl -f -o "$OUT" "$(url other)" -o "$OUT.2" "$(url key)"
+    S3SHUNT_DEPTH=1 shunted s3curl -f -o "$OUT" "$(url other)" -o "$OUT.2" "$(url key)"
     stat_is overwrites -eq 1
     stat_is rdma_get_bytes -ge 40000003
     reason_is rdma
@@ -205,6 +205,17 @@ get_in_turn() {
     (($(lab_requests 'select(.op == "head")' | wc -l) == 1))
     S3SHUNT_MODE=require get_in_turn 3000000 4000000 2000000 5000000
     (($(lab_requests 'select(.op == "head")' | wc -l) == 3))
+}
+
+@test "ranges that keep passing the end of small objects stop carrying tokens, until one is filled" {
+    store "$(sample 5000)" small
+    shunted s3curl -f -r 0-3999999 -o "$OUT.small#1" "$(url small)?x-id=[1-6]" -o "$OUT#1" "$(url key)?x-id=[1-2]"
+    cmp "$OUT.small6" "$(sample 5000)"
+    cmp "$OUT"1 <(head -c 4000000 "$FILE")
+    cmp "$OUT"2 "$OUT"1
+    (($(lab_requests 'select(.has_token and (.target | test("/small")))' | wc -l) == 2))
+    (($(lab_requests 'select((.has_token | not) and (.target | test("/key")))' | wc -l) == 1))
+    stat_is rdma_get_bytes -ge 4000000
 }
 
 @test "of many downloads that start together, only one begins over HTTP" {
