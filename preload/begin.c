@@ -77,23 +77,28 @@ static void begin_upload(struct job *job, bool measured)
         job_fail_as_required(job);
 }
 
+// Then our requests lead even where the bucket's history says that the program's own would be quicker.
+static bool leads_regardless(const struct job *job)
+{
+    return job->memory.buffer || rdma_is_required();
+}
+
 // How large a whole object probably is. 0 leaves the lead to the program's own request.
 static uint64_t likely_size(struct job *job)
 {
     const struct bucket *bucket = job->bucket = bucket_get(&job->target, false);
     uint64_t likely = bucket ? bucket_likely_size(bucket) : 0;
-    if (job->memory.buffer)
-        return !bucket || !bucket->recent_sizes[0] || likely > job->memory.size ? job->memory.size : likely;
+    if (job->memory.buffer && (!bucket || !bucket->recent_sizes[0] || likely > job->memory.size))
+        return job->memory.size;
     // A window needs its exact length, so where sizes vary the last one has to wait for HEAD.
     bool too_slow = likely && bucket_sizes_vary(bucket) && !plan_second_wait_pays(likely, bucket->delay);
-    return too_slow && settings_get()->mode != MODE_REQUIRE ? 0 : likely;
+    return too_slow && !leads_regardless(job) ? 0 : likely;
 }
 
 // A window of the wrong length is a wasted request, so the program's own leads until a range is filled again.
 static bool range_is_likely_wrong(const struct job *job)
 {
-    return job->range_length && !job->memory.buffer && settings_get()->mode != MODE_REQUIRE &&
-           bucket_ranges_overshoot(job->bucket);
+    return job->range_length && !leads_regardless(job) && bucket_ranges_overshoot(job->bucket);
 }
 
 static void begin_download(struct job *job)
@@ -145,7 +150,7 @@ static bool takeover_pays(const struct job *job, uint64_t length)
     // The first large object is always tried: a process may move no other.
     bool is_first = !job->bucket->delay;
     bucket_note_delay(job->bucket, wait);
-    if (settings_get()->mode == MODE_REQUIRE)
+    if (rdma_is_required())
         return true;
     return (is_first || job->insists || plan_second_wait_pays(length, job->bucket->delay)) && may_reset_stream(job);
 }
@@ -220,7 +225,7 @@ static bool locate(struct target *target, const struct options *options, const c
         target->url.port = (uint16_t)options->port;
     target->endpoint = endpoint_find(&target->url);
     if (!target->endpoint || why_idle() || (target->url.https && !target->endpoint->cleartext)) {
-        bool refused_aloud = target->endpoint && settings_get()->mode == MODE_REQUIRE;
+        bool refused_aloud = target->endpoint && rdma_is_required();
         if (!(refused_aloud || report_wanted()) || !(target->endpoint || intake_looks_like_s3(options, &target->url)))
             return false;
     }

@@ -14,10 +14,8 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *data)
 {
     struct handle *handle = data;
     if (handle->glance == GLANCE_WAITING) {
-        curl_off_t stated = -1;
         handle->glance = GLANCE_TAKEN;
-        HANDLE_GET(handle, CONTENT_LENGTH_DOWNLOAD_T, &stated);
-        if (stated >= (curl_off_t)settings_get()->min_size)
+        if (handle_stated_length(handle) >= (curl_off_t)settings_get()->min_size)
             job_begin_late(handle);
     }
     return handle->job ? relay_body(bytes, size, count, handle->job)

@@ -38,6 +38,14 @@ static inline struct handle *handle_find(const CURL *easy)
 #define HANDLE_SET(handle, option, value) (handle)->curl->easy_setopt(handle_easy(handle), CURLOPT_##option, value)
 #define HANDLE_GET(handle, info, value) (handle)->curl->easy_getinfo(handle_easy(handle), CURLINFO_##info, value)
 
+// The length that the response on libcurl's handle states, or -1.
+static inline curl_off_t handle_stated_length(const struct handle *handle)
+{
+    curl_off_t stated = -1;
+    HANDLE_GET(handle, CONTENT_LENGTH_DOWNLOAD_T, &stated);
+    return stated;
+}
+
 // NULL without memory; the handle then simply passes through.
 struct handle *handle_new(CURL *easy, const struct libcurl *curl);
 // Whether libcurl's handle is still the one that we saw made. Code that bypasses the hooks may have replaced it.

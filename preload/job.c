@@ -158,11 +158,7 @@ static void release(struct job *job)
 
 static void note_range(struct job *job)
 {
-    curl_off_t stated = -1;
-    if (job->shunt && job->shunt->answers)
-        stated = job->shunt->receive_total;
-    else
-        HANDLE_GET(job->handle, CONTENT_LENGTH_DOWNLOAD_T, &stated);
+    int64_t stated = job->shunt && job->shunt->answers ? job->shunt->receive_total : handle_stated_length(job->handle);
     if (stated >= 0)
         bucket_note_range(job->bucket, (uint64_t)stated == job->range_length);
 }

@@ -50,10 +50,9 @@ void program_start(struct job *job)
 void program_take_over(struct job *job)
 {
     struct shunt *shunt = job->shunt;
-    curl_off_t total = -1, counted = 0;
-    HANDLE_GET(job->handle, CONTENT_LENGTH_DOWNLOAD_T, &total);
+    curl_off_t counted = 0;
     HANDLE_GET(job->handle, SIZE_DOWNLOAD_T, &counted);
-    shunt->receive_total = total;
+    shunt->receive_total = handle_stated_length(job->handle);
     shunt->progress_floor = (uint64_t)counted;
     shunt->answers = shunt->head_is_given = true;
     shunt->has_own_head = false;

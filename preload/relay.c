@@ -27,8 +27,7 @@ static size_t on_header(char *line, size_t size, size_t count, void *data)
 
 static void meet_payload(struct job *job)
 {
-    curl_off_t stated = -1;
-    HANDLE_GET(job->handle, CONTENT_LENGTH_DOWNLOAD_T, &stated);
+    curl_off_t stated = handle_stated_length(job->handle);
     uint64_t length = (uint64_t)MAX(stated, 0);
     bool large = length >= settings_get()->min_size && length > 0;
     job->payload_began = true;
@@ -48,13 +47,11 @@ static void meet_payload(struct job *job)
 
 static size_t fill_buffer(struct job *job, const char *bytes, size_t length)
 {
-    curl_off_t stated = -1;
     if (!program_fill_buffer(job, bytes, length))
         return 0;
     // A program on the multi interface may use the buffer as soon as the running count falls.
-    if (job->memory.on_device)
-        HANDLE_GET(job->handle, CONTENT_LENGTH_DOWNLOAD_T, &stated);
-    if (job->memory.on_device && (curl_off_t)job->memory.position >= stated && !buffer_flush(job->memory.use))
+    if (job->memory.on_device && (curl_off_t)job->memory.position >= handle_stated_length(job->handle) &&
+        !buffer_flush(job->memory.use))
         program_buffer_failed(job);
     return job->result ? 0 : length;
 }
@@ -189,7 +186,7 @@ void relay_install(struct job *job)
     }
     if (job->handle->glance)
         return;
-    bool must_refuse = settings_get()->mode == MODE_REQUIRE;
+    bool must_refuse = rdma_is_required();
     if (!job->may_take_over && !job->memory.buffer && !must_refuse && !(job->is_whole && job->bucket) && !job->paused)
         return;
     // Other protocols have no head to wait for.

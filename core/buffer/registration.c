@@ -23,12 +23,6 @@ static struct {
     micros until;
 } over_limit;
 
-static bool grants_equal(const struct grant *a, const struct grant *b)
-{
-    return a->peer == b->peer && a->transport == b->transport && a->remote_write == b->remote_write &&
-           a->party == b->party;
-}
-
 static bool areas_overlap(const struct area *a, const struct area *b)
 {
     return (uintptr_t)a->data < (uintptr_t)b->data + b->size && (uintptr_t)b->data < (uintptr_t)a->data + a->size;
@@ -81,7 +75,7 @@ static struct registration *claim(struct area *area, uint64_t allocation, const 
 {
     struct registration *kept = area->registration;
     // Before Linux 5.12, a write after a fork moves the program to new pages and leaves the card with the old ones.
-    if (kept && kept->forks == process_forks() && kept->allocation == allocation && grants_equal(&kept->grant, grant)) {
+    if (kept && kept->forks == process_forks() && kept->allocation == allocation && same_grant(&kept->grant, grant)) {
         if (!kept->region || area->refused_until[grant->remote_write] == NEVER)
             return NULL;
         kept->users++;
@@ -143,7 +137,7 @@ struct registration *registration_take(struct area *area, uint64_t allocation, c
 
 struct region *registration_region(const struct registration *registration, const struct grant *grant)
 {
-    return grants_equal(&registration->grant, grant) ? registration->region : NULL;
+    return same_grant(&registration->grant, grant) ? registration->region : NULL;
 }
 
 void registration_give(struct registration *registration)

@@ -26,6 +26,16 @@ struct grant {
     uint64_t party;    // stands for one endpoint and one identity
 };
 
+static inline bool same_party(const struct grant *one, const struct grant *other)
+{
+    return one->party == other->party && one->peer == other->peer;
+}
+
+static inline bool same_grant(const struct grant *one, const struct grant *other)
+{
+    return same_party(one, other) && one->transport == other->transport && one->remote_write == other->remote_write;
+}
+
 // One port of one device, as `s3shunt doctor` lists it. The strings are constants.
 struct port_description {
     char device[64];

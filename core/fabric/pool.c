@@ -139,16 +139,6 @@ static void *reap(void *unused)
     }
 }
 
-static bool same_party(const struct grant *one, const struct grant *other)
-{
-    return one->party == other->party && one->peer == other->peer;
-}
-
-static bool same_grant(const struct grant *one, const struct grant *other)
-{
-    return same_party(one, other) && one->transport == other->transport && one->remote_write == other->remote_write;
-}
-
 // The most recently used buffer of a fitting size among those that need least work.
 static struct region *take_idle(size_t least, size_t most, const struct grant *grant)
 {

@@ -44,7 +44,6 @@ void transfer_fail_as_leg(struct transfer *transfer, const struct leg *leg);
 bool transfer_has_temporary_credential(const struct transfer *transfer);
 // The most requests that this transfer may have in flight, beside all the others in the process.
 unsigned transfer_depth(struct transfer *transfer, unsigned wanted);
-bool rdma_is_required(void);
 // Why this call is not to carry a token now, or REASON_NONE.
 enum reason why_resting(struct bucket *bucket, enum api api);
 bool needs_proof(const struct bucket *bucket, const struct target *target);

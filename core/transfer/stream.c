@@ -59,8 +59,7 @@ void stream_stop(struct stream *stream)
 static void recover(struct stream *stream)
 {
     struct leg *leg = &stream->leg;
-    unsigned status = leg->response.status;
-    bool replaced = stream->foreign || status == 412 || status == 404 || status == 416;
+    bool replaced = stream->foreign || version_is_gone(&leg->response);
     if (replaced ? version_pin(stream->version) : retry_after_leg(&stream->retry, leg))
         leg_free(stream->transfer, leg);
     // A failure to connect would tell the program that it has received nothing.

@@ -84,6 +84,7 @@ struct transfer {
     bool must_replay; // with STEP_ORIGINAL: something wrong may be stored, so HTTP goes ahead even if RDMA is required
 };
 
+bool rdma_is_required(void);
 // Why a transfer is not even to be opened now, or REASON_NONE.
 enum reason transfer_screen(struct bucket *bucket, const struct target *target);
 // Takes the original's headers, whatever the outcome. The target's URL must outlive the transfer.

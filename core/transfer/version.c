@@ -67,6 +67,11 @@ bool version_matches(const struct version *version, const struct response *respo
     return version->id.length == 0 || header_equals(response, "x-amz-version-id", &version->id);
 }
 
+bool version_is_gone(const struct response *response)
+{
+    return response->status == 412 || response->status == 404 || response->status == 416;
+}
+
 void version_free(struct version *version)
 {
     text_free(&version->etag);

@@ -23,4 +23,6 @@ void version_prepare_leg(const struct version *version, struct transfer *transfe
 bool version_matches(const struct version *version, const struct response *response, uint64_t first, uint64_t end);
 // Names the version in requests from now on, which takes a permission of its own. False if that changes nothing.
 bool version_pin(struct version *version);
+// Whether the response to a bound request says that the object has been replaced or removed.
+bool version_is_gone(const struct response *response);
 void version_free(struct version *version);

@@ -128,7 +128,6 @@ static void judge_success(struct window *window, struct transfer *transfer, cons
 static void judge(struct window *window, struct transfer *transfer, const struct version *version)
 {
     const struct leg *leg = current_leg(window);
-    unsigned status = leg->response.status;
     enum verdict verdict = dialect_judge(transfer->dialect, &leg->response, window->length - current_start(window));
     if (verdict == VERDICT_UNMARKED && transfer->dialect->reply_is_optional && !leg->error)
         verdict = VERDICT_CONFIRMED;
@@ -153,7 +152,7 @@ static void judge(struct window *window, struct transfer *transfer, const struct
     } else if (verdict == VERDICT_FAILED) {
         count_failure(window, REASON_FAILED);
     } else {
-        bool gone = status == 412 || status == 404 || status == 416;
+        bool gone = version_is_gone(&leg->response);
         lose(window, gone ? REASON_REPLACED : REASON_DECLINED, !gone);
     }
 }
